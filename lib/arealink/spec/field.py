@@ -1,0 +1,161 @@
+"""A field: where its values come from, what role it has, and the levels at which two values can agree."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from arealink.spec.base import Section
+from arealink.spec.source import Side
+
+Kind = Literal["text", "date", "number", "place"]
+MAX_LEVELS = 8  # with "different", "missing" and the frequency bands, a field's state must fit four bits
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a role brings unless the field says otherwise."""
+
+    kind: Kind
+    levels: tuple[str, ...]
+    frequency: bool = False
+    household: bool = False
+
+
+_NAME = ("jaro_winkler 0.92", "jaro_winkler 0.84")
+ROLES = {
+    "given_name": Role("text", ("exact", "nickname", "typo", *_NAME, "initial", "phonetic", "swapped"), frequency=True),
+    "surname": Role("text", ("exact", "typo", "double", *_NAME, "phonetic"), frequency=True, household=True),
+    "full_name": Role("text", ("exact", "typo", "tokens 0.99", *_NAME, "tokens 0.5"), frequency=True),
+    "initial": Role("text", ("exact",), frequency=True),
+    "business_name": Role("text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", "tokens 0.5"), frequency=True),
+    "sex": Role("text", ("exact",)),
+    "birth_date": Role("date", ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year")),
+    "age": Role("number", ("exact", "within 1", "within 3")),
+    "number": Role("number", ("exact",), frequency=True),
+    "address": Role("text", ("exact", "typo", "jaro_winkler 0.92", "tokens 0.6"), household=True),
+    "house_number": Role("text", ("exact", "typo"), household=True),
+    "street": Role("text", ("exact", "typo", "jaro_winkler 0.88"), household=True),
+    "unit": Role("text", ("exact",), household=True),
+    "town": Role("text", ("exact", "jaro_winkler 0.9"), household=True),
+    "postcode": Role("text", ("exact", "typo"), household=True),
+    "phone": Role("text", ("exact", "typo"), household=True),
+    "coordinates": Role("place", ("exact", "km 0.1", "km 1", "km 10"), household=True),
+    "identifier": Role("text", ("exact", "typo", "edits 2")),
+    "category": Role("text", ("exact",), frequency=True),
+    "text": Role("text", ("exact", "typo", "jaro_winkler 0.88"), frequency=True),
+}
+
+# For each test: the kinds of field that it fits, and the range of its threshold if it takes one.
+_TESTS: dict[str, tuple[tuple[Kind, ...], tuple[float, float] | None]] = {
+    "exact": (("text", "date", "number", "place"), None),
+    "typo": (("text", "date"), None),
+    **{test: (("text",), None) for test in ("nickname", "initial", "phonetic", "swapped", "double")},
+    **{test: (("text",), (0.01, 1.0)) for test in ("jaro_winkler", "tokens", "strcmp95")},
+    "edits": (("text",), (1, 20)),
+    "function": (("text",), (float("-inf"), float("inf"))),
+    **{test: (("date",), None) for test in ("partial", "day_month_swapped", "january_first", "one_part", "year")},
+    "within": (("number",), (0, float("inf"))),
+    "km": (("place",), (0, 20_000)),
+}
+PARTS = ("given", "middle", "surname", "house_number", "street", "unit", "town", "postcode")
+
+
+@dataclass(frozen=True)
+class Level:
+    """A test on two values, written `test` or `test threshold`."""
+
+    name: str
+    test: str
+    threshold: float
+
+
+def parse_level(text: str, kind: Kind) -> Level:
+    """The level that `text` spells, or a ValueError that lists the choices."""
+    test, _, rest = " ".join(text.split()).partition(" ")
+    choices = [name for name, (kinds, _) in _TESTS.items() if kind in kinds]
+    if test not in choices:
+        raise ValueError(f'"{text}" is not a level of a {kind} field. Choose from: {", ".join(choices)}')
+    bounds = _TESTS[test][1]
+    if bounds is None:
+        if rest:
+            raise ValueError(f'the level "{test}" takes no threshold')
+        return Level(test, test, 0.0)
+    if not re.fullmatch(r"-?\d*\.?\d+", rest) or not bounds[0] <= float(rest) <= bounds[1]:
+        raise ValueError(f'the level "{text}" needs a threshold from {bounds[0]} to {bounds[1]} after its name')
+    return Level(f"{test} {rest}", test, float(rest))
+
+
+Columns = str | tuple[str, ...]
+
+
+class Field(Section):
+    """An entry of `[fields]`. A bare role, `dob = "birth_date"`, stands for `{ role = "birth_date" }`."""
+
+    role: str = "category"
+    column: Columns | None = None
+    """Its column in both files, by default its own name. A list is year, month and day for a date; latitude and
+    longitude for coordinates; and for text, parts to join with a space."""
+    left: Columns | None = None
+    right: Columns | None = None
+    part: str | None = None
+    """Take one of `PARTS` from a full name or a one-line address."""
+    left_part: str | None = None
+    right_part: str | None = None
+    missing: tuple[str, ...] = ()
+    """Further placeholders that mean no value."""
+    levels: tuple[str, ...] | None = None
+    gap: float = 0.0
+    """For a number: how much greater the right file's value is expected to be, such as the years between censuses."""
+    function: str | None = None
+    """`module:name` of a similarity on two strings, for levels such as `function 0.8`."""
+    frequency: bool | None = None
+    household: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_role(cls, value: Any) -> Any:
+        return {"role": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.role not in ROLES:
+            raise ValueError(f'"{self.role}" is not a role. Choose from: {", ".join(ROLES)}')
+        for part in (self.part, self.left_part, self.right_part):
+            if part not in (None, *PARTS):
+                raise ValueError(f'"{part}" is not a part. Choose from: {", ".join(PARTS)}')
+        tests = [level.test for level in self.tests]
+        if len(tests) > MAX_LEVELS or len({level.name for level in self.tests}) < len(tests):
+            raise ValueError(f'a field has at most {MAX_LEVELS} levels, "exact" among them, and none twice')
+        if ("function" in tests) != (self.function is not None):
+            raise ValueError('function = "module:name" and a level such as "function 0.8" go together')
+        if self.gap and self.kind != "number":
+            raise ValueError("only an age or a number has a gap")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        return ROLES[self.role].kind
+
+    @property
+    def tests(self) -> tuple[Level, ...]:
+        """The levels in the order that they are tried. The first is always `exact`."""
+        given = ROLES[self.role].levels if self.levels is None else self.levels
+        return tuple(parse_level(text, self.kind) for text in ("exact", *(t for t in given if t.strip() != "exact")))
+
+    @property
+    def by_frequency(self) -> bool:
+        return ROLES[self.role].frequency if self.frequency is None else self.frequency
+
+    @property
+    def in_household(self) -> bool:
+        return ROLES[self.role].household if self.household is None else self.household
+
+    def columns(self, name: str, side: Side) -> tuple[str, ...]:
+        """The columns that the field called `name` reads in one file."""
+        columns = (self.left if side == "left" else self.right) or self.column or name
+        return (columns,) if isinstance(columns, str) else columns
+
+    def part_of(self, side: Side) -> str | None:
+        return (self.left_part if side == "left" else self.right_part) or self.part
