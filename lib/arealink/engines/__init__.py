@@ -1,10 +1,14 @@
 """Where the work runs. An engine has one verb: run a chain of steps, with a shuffle between each and the next."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
+
+from arealink.method.arrays import Ints
+from arealink.method.tables import take
 
 Inbox = dict[str, pa.Table]
 """What a task was sent, by name: each name's tables stacked, in the order of the tasks that sent them."""
@@ -41,3 +45,21 @@ class Engine(Protocol):
     def run(self, steps: Sequence[Step]) -> list[Any]:
         """Run the steps in order; return what they yielded for the driver, by step and then by task."""
         ...
+
+
+def scatter(name: str, table: pa.Table, to: Ints, rows: Ints | None = None) -> Iterator[Send]:
+    """Send row `rows[i]` of a table (by default row i) to task `to[i]`, keeping their order."""
+    sizes = np.bincount(to)
+    order = np.argsort(to.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort, for small integers
+    rows, ends = order if rows is None else rows[order], np.cumsum(sizes)
+    table = table.combine_chunks()
+    for task in np.flatnonzero(sizes).tolist():
+        yield Send(task, name, take(table, rows[ends[task] - sizes[task] : ends[task]]))
+
+
+def gather(mail: Iterable[tuple[str, pa.Table]]) -> Inbox:
+    """Stack a task's mail by name."""
+    tables: dict[str, list[pa.Table]] = {}
+    for name, table in mail:
+        tables.setdefault(name, []).append(table)
+    return {name: pa.concat_tables(parts) for name, parts in tables.items()}

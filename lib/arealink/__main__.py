@@ -1,0 +1,3 @@
+from arealink.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The command line. Each command is a module of this package."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from arealink.errors import InputError
+from arealink.progress import log
+
+COMMANDS = ("simulate", "evaluate")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run a command and exit: 0 done, 2 a fault in the input or configuration, 1 a fault of ours."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    # Rich tracebacks would print local variables, which hold personal data.
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback(help="Census-scale record linkage, with no training data.")(lambda: None)
+    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+        module = import_module(f"arealink.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.command)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s arealink: %(message)s", "%H:%M:%S"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="arealink")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,146 @@
+"""Our own files, in a local folder or under any URI that pyarrow reaches."""
+
+import errno
+import json
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.fs as fs
+import pyarrow.parquet as pq
+
+from arealink.errors import InputError
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder whose files appear whole or not at all, so that a task can be repeated."""
+
+    uri: str
+
+    @classmethod
+    def at(cls, place: str | os.PathLike[str]) -> "Folder":
+        text = os.fspath(place).removeprefix("file://")
+        return cls(text.rstrip("/") if "://" in text else os.path.abspath(text))
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(f"{self.uri}/{name}")
+
+    @property
+    def local(self) -> bool:
+        return "://" not in self.uri
+
+    def create(self) -> "Folder":
+        system, path = _locate(self.uri)
+        system.create_dir(path)
+        return self
+
+    def names(self) -> list[str]:
+        """What the folder holds, sorted; nothing if it does not exist."""
+        system, path = _locate(self.uri)
+        return sorted(info.base_name for info in system.get_file_info(fs.FileSelector(path, allow_not_found=True)))
+
+    def has(self, name: str) -> bool:
+        system, path = _locate(f"{self.uri}/{name}")
+        return bool(system.get_file_info(path).type != fs.FileType.NotFound)
+
+    def remove(self, name: str) -> None:
+        system, path = _locate(f"{self.uri}/{name}")
+        kind = system.get_file_info(path).type
+        if kind == fs.FileType.Directory:
+            system.delete_dir(path)
+        elif kind == fs.FileType.File:
+            system.delete_file(path)
+
+    def move(self, name: str, to: "Folder") -> None:
+        """Move a file, or a folder of files, into `to`."""
+        system, path = _locate(f"{self.uri}/{name}")
+        if self.local or system.get_file_info(path).type == fs.FileType.File:
+            system.move(path, _locate(f"{to.uri}/{name}")[1])
+            return
+        target = (to / name).create()  # an object store moves only files
+        for inner in (self / name).names():
+            (self / name).move(inner, target)
+        self.remove(name)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[pa.NativeFile]:
+        system, path = _locate(f"{self.uri}/{name}")
+        folder, base = path.rsplit("/", 1)
+        draft = f"{folder}/.{base}.{uuid.uuid4().hex}"  # readers of a Parquet folder skip names with a dot
+        try:
+            with system.open_output_stream(draft, compression=None) as stream:
+                yield stream
+            system.move(draft, path)
+        except BaseException as error:
+            with suppress(OSError):
+                system.delete_file(draft)
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise InputError(f"the disk that holds {self.uri} is full. Free some space and run again") from None
+            raise
+
+    def write_bytes(self, name: str, data: bytes) -> None:
+        with self.writing(name) as stream:
+            stream.write(data)
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write_bytes(name, json.dumps(value, indent=1, allow_nan=False).encode())
+
+    def read_json(self, name: str) -> Any:
+        return json.loads(read_bytes(f"{self.uri}/{name}"))
+
+    def write(self, name: str, table: pa.Table) -> None:
+        """Write Parquet if `name` ends in .parquet, otherwise Arrow's own quicker format."""
+        with self.writing(name) as stream:
+            if name.endswith(".parquet"):
+                coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+                pq.write_table(table, stream, use_dictionary=coded, store_schema=False, write_statistics=False)
+            else:
+                with pa.ipc.new_file(stream, table.schema) as writer:
+                    writer.write_table(table.unify_dictionaries())
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        system, path = _locate(f"{self.uri}/{name}")
+        if name.endswith(".parquet"):
+            return pq.ParquetFile(path, filesystem=system).read(columns)
+        with pa.memory_map(path) if self.local else system.open_input_file(path) as file:
+            table = pa.ipc.open_file(file).read_all()
+        return table if columns is None else table.select(columns)
+
+    def parts(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """Each table of the folder in turn."""
+        return (self.read(name, columns) for name in self.names() if name.endswith((".parquet", ".arrow")))
+
+
+def read_bytes(place: str) -> bytes:
+    """A whole small file."""
+    system, path = _locate(Folder.at(place).uri)
+    try:
+        with system.open_input_stream(path, compression=None) as stream:
+            return bytes(stream.read())
+    except OSError as error:
+        cause = "there is no such file" if isinstance(error, FileNotFoundError) else str(error)
+        raise InputError(f"cannot read {place}: {cause}") from None
+
+
+def _locate(uri: str) -> tuple[fs.FileSystem, str]:
+    if "://" not in uri:
+        return fs.LocalFileSystem(), uri
+    scheme, rest = uri.split("://", 1)
+    host, _, path = rest.partition("/")
+    system, root = _connect(f"{'s3' if scheme == 's3a' else scheme}://{host}/")
+    return system, f"{root.rstrip('/')}/{path}"
+
+
+@cache
+def _connect(uri: str) -> tuple[fs.FileSystem, str]:
+    try:
+        system, root = fs.FileSystem.from_uri(uri)
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"cannot reach {uri}: {error}") from None
+    return system, root

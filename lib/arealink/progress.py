@@ -1,0 +1,39 @@
+"""What a user sees while a job runs: bars in a terminal, plain log lines elsewhere."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+log = logging.getLogger("arealink")
+_bars: ContextVar[Any] = ContextVar("bars", default=None)
+
+
+@contextmanager
+def bars() -> Iterator[None]:
+    """Draw a bar for each step tracked within."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    with Progress("{task.description}", BarColumn(), TimeElapsedColumn(), console=Console(stderr=True)) as display:
+        token = _bars.set(display)
+        try:
+            yield
+        finally:
+            _bars.reset(token)
+
+
+@contextmanager
+def track(label: str, tasks: int | None = None) -> Iterator[Callable[[], None]]:
+    """Show one step. Call what it yields as each of its `tasks` ends."""
+    display = _bars.get()
+    if display is None:
+        start = time.perf_counter()
+        yield lambda: None
+        log.info("%s: %.1f s", label, time.perf_counter() - start)
+        return
+    bar = display.add_task(label, total=tasks)
+    yield lambda: display.advance(bar)
+    display.update(bar, total=1, completed=1)
