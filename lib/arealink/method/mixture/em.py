@@ -1,0 +1,137 @@
+"""The EM loop (Winkler 2000, section 3), with safeguarded SQUAREM steps (Varadhan and Roland 2008)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from arealink.method.mixture.constraints import Bound
+from arealink.method.mixture.model import Mixture, normalised
+from arealink.method.mixture.objective import Objective, Point, objective_of
+from arealink.method.mixture.patterns import Flags, Floats, Integers, Patterns
+from arealink.method.mixture.prior import Prior
+from arealink.method.mixture.scores import covering
+from arealink.method.mixture.steps import SMALLEST, TINY
+
+STEP_GROWTH = 4.0
+# A leap that sent a cell to nearly 0 would take EM many iterations to undo.
+LONGEST_LOG_LEAP = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """For each group. `trace` is [most iterations + 1, groups]; a group that has stopped repeats its last value."""
+
+    iterations: Integers
+    converged: Flags
+    objective: Floats
+    log_likelihood: Floats
+    trace: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """Weighted expected counts without smoothing: totals [groups, classes], observed levels [groups, classes, levels]."""
+
+    totals: Floats
+    marginals: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    mixture: Mixture
+    convergence: Convergence
+    expected: Expected
+
+
+def fit(
+    patterns: Patterns,
+    start: Mixture,
+    *,
+    prior: Prior | None = None,
+    constraints: Sequence[Bound] = (),
+    label_weight: float = 0.5,
+    delta: float = 0.0,
+    margins_only: bool = False,
+    max_iterations: int = 1000,
+    tolerance: float = 1e-6,
+    accelerate: bool = True,
+) -> Fit:
+    """Maximise the penalised likelihood of each group from `start`, whose interactions the result keeps.
+
+    A group has converged when, before the cap, a plain EM step moves no expected count of a class or of its levels by
+    more than `tolerance` times the size of that class. `margins_only` keeps the start's odds ratios. A class with no
+    rows in a group keeps its starting tables there. With `max_iterations=0` the start is evaluated as it stands.
+    """
+    start = covering(start, patterns)
+    problem = objective_of(patterns, start, prior or Prior.dirichlet(), constraints, label_weight, delta, margins_only)
+    everyone = groups = np.arange(start.groups)
+    cells = start.cells()
+    cells[cells == 0] = SMALLEST
+    if problem.region is not None and max_iterations > 0:
+        cells = problem.region.entered(problem.margins, cells)
+    point = problem.e_step(groups, cells)
+    final, trace = point.take(groups), [point.objective]
+    iterations, converged = np.zeros(len(groups), int), np.zeros(len(groups), bool)
+    reach = np.full(len(groups), STEP_GROWTH)
+
+    def record(objective: Floats) -> None:
+        trace.append(trace[-1].copy())
+        trace[-1][groups] = objective
+        iterations[groups] += 1
+
+    while len(groups) and len(trace) <= max_iterations:
+        before, point = point, problem.e_step(groups, problem.m_step(groups, point)[0])
+        record(point.objective)
+        if len(trace) <= max_iterations and (done := _change(problem, before, point) <= tolerance).any():
+            converged[groups[done]] = True
+            final.put(groups[done], point.take(done))
+            groups, before, point = groups[~done], before.take(~done), point.take(~done)
+        if accelerate and len(groups) and len(trace) + 2 <= max_iterations:
+            record(point.objective)
+            point, reach[groups] = _leap(problem, groups, before, point, reach[groups])
+            record(point.objective)
+    final.put(groups, point)
+
+    counts = replace(problem, delta=0 * problem.delta).e_step(everyone, final.cells).counts if delta else final.counts
+    return Fit(
+        Mixture.from_cells(problem.layout, final.cells),
+        Convergence(iterations, converged, final.objective, final.log_likelihood, np.array(trace)),
+        Expected(counts[:, : start.classes].copy(), problem.marginals(counts)),
+    )
+
+
+def _change(problem: Objective, before: Point, after: Point) -> Floats:
+    """The largest move of an expected count, relative to its class. A class smaller than one row counts as one."""
+    classes = problem.layout.classes
+    moved, totals = after.counts - before.counts, after.counts[:, :classes]
+    largest = np.maximum(np.abs(problem.marginals(moved)).max(axis=2), np.abs(moved[:, :classes]))
+    # Counts given as proportions have no "one row", so the floor follows their total down.
+    floor = np.clip(totals.sum(axis=1, keepdims=True) / 1000, TINY, 1)
+    # Labelled rows have fixed counts while a table with overlapping or missing fields is still moving.
+    return np.asarray(
+        np.maximum((largest / np.maximum(totals, floor)).max(axis=1), np.abs(after.cells - before.cells).max(axis=1))
+    )
+
+
+def _leap(problem: Objective, groups: Integers, before: Point, point: Point, reach: Floats) -> tuple[Point, Floats]:
+    """Two iterations: extrapolate three iterates, then take an EM step. A group that would lose takes a plain step.
+
+    Extrapolating logs keeps each class in its log-linear family. Returns the point and the next limit on the step.
+    """
+    plain = problem.m_step(groups, point)[0]
+    first = np.log(point.cells / before.cells)
+    bend = np.log(plain / point.cells) - first
+    speed, curve = (np.einsum("gc,gc,gc->g", plain, move, move) for move in (first, bend))
+    step = np.clip(np.sqrt(speed / (curve + TINY)), 1, reach)
+    beyond = 2 * (step[:, None] - 1) * first + (step[:, None] ** 2 - 1) * bend
+    # One scale for a whole component, since clipping single cells would leave the family.
+    longest = np.maximum.reduceat(np.abs(beyond), problem.layout.cell_start[:-1], axis=1)
+    beyond *= (LONGEST_LOG_LEAP / np.maximum(longest, LONGEST_LOG_LEAP))[:, problem.layout.owner]
+    leapt = np.maximum(normalised(problem.layout, plain * np.exp(beyond)), TINY)
+    cells, feasible = problem.m_step(groups, problem.e_step(groups, leapt))
+    landed = problem.e_step(groups, cells)
+    lost = ~(feasible & (landed.objective >= point.objective - 1e-13 * np.abs(point.objective)))
+    if lost.any():
+        landed.put(lost, problem.e_step(groups[lost], plain[lost]))
+    return landed, np.where(lost, np.maximum(step / STEP_GROWTH, 1), np.maximum(reach, step * STEP_GROWTH))
