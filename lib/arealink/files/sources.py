@@ -1,0 +1,160 @@
+"""Opening an input: its files, their columns, and the splits that tasks read. All of it can be pickled."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from arealink.errors import InputError
+from arealink.files.columns import Wanted, check_lengths, match_columns, select
+from arealink.files.delimited import Delimited
+from arealink.files.fixed import Fixed
+from arealink.files.header import find_header
+from arealink.files.parquet import RowGroups, row_groups
+from arealink.files.places import Place, ending, find
+from arealink.method.standardise import as_text
+from arealink.method.tables import texts
+from arealink.spec.source import Source
+
+__all__ = ["Opened", "Split", "match_columns", "open_source", "reads", "select"]
+
+TABLE_ROWS = 250_000
+_TEXT = ("csv", "tsv", "txt", "tab", "psv", "dat")
+_PARQUET = ("parquet", "pq", "parq")
+_FOR_SPARK = ("avro", "json", "jsonl", "ndjson", "orc", "xml")
+_UNREAD = ("xls", "xlsx", "xlsm", "ods", "zip", "xz", "7z", "tar", "dta", "sav", "sas7bdat", "rds", "feather")
+
+Records = Delimited | Fixed | RowGroups
+
+
+@dataclass(frozen=True)
+class Split:
+    """A part of one file that a task reads alone."""
+
+    file: int
+    first_row: int
+    """The number of its first row within its file, counted from 0."""
+    records: Records
+    columns: dict[str, str]
+    """The file's own name for each wanted column."""
+    limited: bool
+    """Whether the limit on a cell's length applies."""
+
+    def read(self, rows: int = TABLE_ROWS) -> Iterator[pa.Table]:
+        """Its records in order, in tables of about `rows` rows. No table is empty."""
+        place, done = self.records.place, self.first_row
+        stored = self.records.schema.names
+        inside = [column for column in dict.fromkeys(self.columns.values()) if column in stored] or stored[:1]
+        for table in _gather(self.records.batches(inside), rows):
+            arrays = [
+                table.column(inside.index(column))
+                if column in inside
+                else pa.repeat(texts([place.partition[column]])[0], len(table))
+                for column in self.columns.values()
+            ]
+            named = pa.Table.from_arrays(arrays, list(self.columns))
+            if self.limited:
+                check_lengths(named, place.name, done)
+            done += len(named)
+            yield named
+
+    @property
+    def schema(self) -> pa.Schema:
+        types = {field.name: field.type for field in self.records.schema}
+        return pa.schema([(name, types.get(column, pa.string())) for name, column in self.columns.items()])
+
+
+@dataclass(frozen=True)
+class Opened:
+    name: str
+    columns: list[str]
+    splits: list[Split]
+    fingerprint: str
+
+    def head(self, rows: int) -> pa.Table:
+        """The first rows. A column whose type differs between their files comes as text."""
+        tables: list[pa.Table] = []
+        for split in self.splits:
+            for table in split.read(min(rows, TABLE_ROWS)):
+                tables.append(table)
+                if sum(map(len, tables)) >= rows:
+                    return _stack(tables).slice(0, rows)
+        if tables:
+            return _stack(tables)
+        return pa.Table.from_arrays([pa.nulls(0, field.type) for field in self.splits[0].schema], self.columns)
+
+
+def reads(source: Source) -> bool:
+    """Whether `open_source` reads it. Anything else is for Spark."""
+    if source.table is not None:
+        return False
+    if source.format is not None:
+        return source.format.lower() in (*_TEXT, *_PARQUET, "fixed")
+    return source.layout is not None or not any(ending(path) in _FOR_SPARK for path in _paths(source))
+
+
+def open_source(source: Source, wanted: Wanted | None) -> Opened:
+    """Check that every file has the wanted columns, from headers and footers alone. None wants the first file's."""
+    paths = _paths(source)
+    if not paths:
+        raise InputError("an input has no path. Give --left and --right, or set path under [left] and [right]")
+    name = paths[0] if len(paths) == 1 else f"{paths[0]} (and {len(paths) - 1} more)"
+    if source.options:
+        raise InputError(f"options are for formats that only Spark reads. For {name}, set separator or encoding")
+    places = [place for path in paths for place in find(path)]
+    if len({place.uri for place in places}) < len(places):
+        raise InputError(f"the paths of {name} hold the same file twice. List each once")
+    limited = wanted is not None
+    splits = []
+    for file, place in enumerate(places):
+        parts = _parts(place, source, wanted)
+        stored = parts[0][1].schema.names
+        columns = match_columns([*stored, *(key for key in place.partition if key not in stored)], wanted, place.name)
+        if wanted is None:
+            wanted = dict.fromkeys(columns, f"as in {place.name}")
+        splits += [Split(file, first_row, records, columns, limited) for first_row, records in parts]
+    state = repr([(place.uri, place.stamp) for place in places])
+    return Opened(name, list(splits[0].columns), splits, hashlib.sha256(state.encode()).hexdigest())
+
+
+def _paths(source: Source) -> tuple[str, ...]:
+    return (source.path,) if isinstance(source.path, str) else source.path or ()
+
+
+def _parts(place: Place, source: Source, wanted: Wanted | None) -> list[tuple[int, Records]]:
+    if source.layout is not None:
+        return [(0, Fixed(place, source.encoding, source.layout))]
+    kind = (source.format or ending(place.uri)).lower()
+    if kind in _PARQUET:
+        return [*row_groups(place, TABLE_ROWS)]
+    if kind in _FOR_SPARK:
+        raise InputError(f'only Spark reads {place.name}. Set format = "{kind}" and use the Spark engine')
+    if kind in _UNREAD:
+        raise InputError(f"cannot read {place.name}: .{kind} is not a supported format. Save it as CSV or Parquet")
+    return [(0, Delimited(place, source.encoding, *find_header(place, source, wanted)))]
+
+
+def _gather(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    count = 0
+    for batch in batches:
+        if count and count + len(batch) > rows:
+            yield pa.Table.from_batches(held)
+            held, count = [], 0
+        held.append(batch)
+        count += len(batch)
+        if count + len(batch) > rows:  # the next batch is unlikely to fit, so do not wait for it
+            yield pa.Table.from_batches(held)
+            held, count = [], 0
+    if count:
+        yield pa.Table.from_batches(held)
+
+
+def _stack(tables: list[pa.Table]) -> pa.Table:
+    names = tables[0].column_names
+    mixed = {name for name in names if len({table[name].type for table in tables}) > 1}
+    return pa.concat_tables(
+        pa.Table.from_arrays([as_text(table[name]) if name in mixed else table[name] for name in names], names)
+        for table in tables
+    )

@@ -1,0 +1,104 @@
+"""The two steps of standardising a field: settle how each file writes it, then read its values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.errors import InputError
+from arealink.method.standardise.dates import read_dates, split_dates
+from arealink.method.standardise.numbers import read_numbers, read_places, settle_decimal
+from arealink.method.standardise.orders import settle_last_year, settle_orders
+from arealink.method.standardise.placeholders import without_placeholders
+from arealink.method.standardise.reading import Reading
+from arealink.method.standardise.strings import Column, distinct, present
+from arealink.method.standardise.text import PADDED, read_text
+from arealink.method.standardise.zeros import settle_width
+from arealink.method.tables import to_numpy
+from arealink.spec.field import Field
+from arealink.spec.source import Side, Source
+
+_READERS = {"text": read_text, "date": read_dates, "number": read_numbers, "place": read_places}
+_FORMS = {  # for each kind: the most columns that it takes, and how to write it
+    "date": (3, "a date such as 1985-03-28 (not a spreadsheet's day number), or columns of year, month and day"),
+    "number": (1, "one column of plain numbers"),
+    "place": (2, "latitude and then longitude, in decimal degrees"),
+}
+_PART_SAMPLE = 2_000  # splitting a name or an address is slow
+
+Samples = Mapping[Side, Sequence[Column]]
+
+
+def standardise(field: Field, reading: Reading, columns: Sequence[Column]) -> tuple[pa.Array, int]:
+    """A field's values, null where missing, and the number of rows that could not be read.
+
+    By the field's kind: a dictionary array of upper-case ASCII; int32 yyyymmdd with 0 for an unknown part; float64;
+    or a struct of latitude and longitude.
+    """
+    values, unparsed = _READERS[field.kind](field, reading, columns)
+    return values, int(unparsed.sum())
+
+
+def settle(name: str, field: Field, samples: Samples, sources: Mapping[Side, Source]) -> dict[Side, Reading]:
+    """How to read the field in each file, from its columns in the first rows. What they leave open is an InputError."""
+    readings = {side: Reading(f'"{name}" in the {side} file', field.part_of(side)) for side in samples}
+    if field.kind == "text":
+        return _settle_text(field, samples, readings)
+    most, form = _FORMS[field.kind]
+    for side, columns in samples.items():
+        if len(columns) > most or readings[side].part:
+            raise InputError(f"{readings[side].where} has too many columns, or a part. Its role takes {form}")
+    if field.kind == "date":
+        readings = _settle_dates(field, samples, sources, readings)
+    for side, columns in samples.items():
+        reading = readings[side]
+        if field.kind == "number":
+            decimal = sources[side].decimal or settle_decimal(field, columns[0], reading.where)
+            reading = readings[side] = replace(reading, decimal=decimal)
+        values, unparsed = _READERS[field.kind](field, reading, columns)
+        read = present(values) & ~unparsed
+        if field.kind == "date" and len(columns) > 1:
+            read &= to_numpy(values) // 100 % 100 <= 12
+            unparsed |= present(values) & ~read
+        if unparsed.sum() > read.sum():
+            raise InputError(
+                f"most values of {reading.where} cannot be read. Its role takes {form}. Check the column and the "
+                "role, or list its placeholders under missing"
+            )
+    return readings
+
+
+def _settle_text(field: Field, samples: Samples, readings: dict[Side, Reading]) -> dict[Side, Reading]:
+    if field.role not in (*PADDED, "phone"):
+        return readings
+    seen = []
+    for side, columns in samples.items():
+        reading = readings[side]
+        values, rounded = read_text(field, reading, [c[:_PART_SAMPLE] for c in columns] if reading.part else columns)
+        if rounded.sum() > present(values).sum():
+            raise InputError(
+                f"{reading.where} has lost digits to a spreadsheet's scientific notation. Export the column as text"
+            )
+        seen.append(values.dictionary)
+    if field.role == "phone":
+        return readings
+    width = settle_width(seen, one_length=field.role == "postcode")
+    return {side: replace(reading, width=width) for side, reading in readings.items()}
+
+
+def _settle_dates(
+    field: Field, samples: Samples, sources: Mapping[Side, Source], readings: dict[Side, Reading]
+) -> dict[Side, Reading]:
+    settled, years = {}, []
+    for side, columns in samples.items():
+        reading = readings[side]
+        codes, values = distinct(columns[0])  # of a date in parts, the years
+        dates = split_dates(without_placeholders(values, field), reading.last_year)
+        order, digits = settle_orders(dates, sources[side].date_order, reading.where)
+        settled[side] = replace(reading, date_order=order, digits_order=digits)
+        latest = np.maximum(*(dates.readings[each] for each in ("ymd", "dmy")))
+        latest = np.where(dates.digits, dates.readings[digits or "ymd"], latest)
+        years.append(np.where(dates.short_year, 0, latest.clip(0) // 10_000)[codes])
+    last_year = settle_last_year(years)
+    return {side: replace(reading, last_year=last_year) for side, reading in settled.items()}
