@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arealink.method.mixture.constraints import Bound
 from arealink.method.mixture.model import Mixture, normalised
@@ -31,7 +32,7 @@ class Convergence:
 
 @dataclass(frozen=True, eq=False)
 class Expected:
-    """Weighted expected counts without smoothing: totals [groups, classes], observed levels [groups, classes, levels]."""
+    """Expected counts, unsmoothed: of classes [groups, classes], of observed levels [groups, classes, levels]."""
 
     totals: Floats
     marginals: Floats
@@ -42,6 +43,15 @@ class Fit:
     mixture: Mixture
     convergence: Convergence
     expected: Expected
+
+    def take(self, groups: ArrayLike) -> "Fit":
+        index, record = np.asarray(groups), self.convergence
+        kept = record.iterations[index], record.converged[index], record.objective[index], record.log_likelihood[index]
+        return Fit(
+            self.mixture.take(index),
+            Convergence(*kept, record.trace[: kept[0].max(initial=0) + 1, index]),
+            Expected(self.expected.totals[index], self.expected.marginals[index]),
+        )
 
 
 def fit(
@@ -108,9 +118,10 @@ def _change(problem: Objective, before: Point, after: Point) -> Floats:
     largest = np.maximum(np.abs(problem.marginals(moved)).max(axis=2), np.abs(moved[:, :classes]))
     # Counts given as proportions have no "one row", so the floor follows their total down.
     floor = np.clip(totals.sum(axis=1, keepdims=True) / 1000, TINY, 1)
+    shift = after.cells - before.cells
     # Labelled rows have fixed counts while a table with overlapping or missing fields is still moving.
     return np.asarray(
-        np.maximum((largest / np.maximum(totals, floor)).max(axis=1), np.abs(after.cells - before.cells).max(axis=1))
+        np.maximum((largest / np.maximum(totals, floor)).max(axis=1), np.abs(shift, out=shift).max(axis=1))
     )
 
 
@@ -120,15 +131,18 @@ def _leap(problem: Objective, groups: Integers, before: Point, point: Point, rea
     Extrapolating logs keeps each class in its log-linear family. Returns the point and the next limit on the step.
     """
     plain = problem.m_step(groups, point)[0]
-    first = np.log(point.cells / before.cells)
-    bend = np.log(plain / point.cells) - first
+    first, bend = np.log(point.cells / before.cells), np.log(plain / point.cells)
+    bend -= first
     speed, curve = (np.einsum("gc,gc,gc->g", plain, move, move) for move in (first, bend))
     step = np.clip(np.sqrt(speed / (curve + TINY)), 1, reach)
-    beyond = 2 * (step[:, None] - 1) * first + (step[:, None] ** 2 - 1) * bend
+    first *= 2 * (step[:, None] - 1)
+    bend *= step[:, None] ** 2 - 1
+    beyond = np.add(first, bend, out=first)
     # One scale for a whole component, since clipping single cells would leave the family.
-    longest = np.maximum.reduceat(np.abs(beyond), problem.layout.cell_start[:-1], axis=1)
-    beyond *= (LONGEST_LOG_LEAP / np.maximum(longest, LONGEST_LOG_LEAP))[:, problem.layout.owner]
-    leapt = np.maximum(normalised(problem.layout, plain * np.exp(beyond)), TINY)
+    longest = np.maximum.reduceat(np.abs(beyond, out=bend), problem.layout.cell_start[:-1], axis=1)
+    beyond /= np.repeat(np.maximum(longest / LONGEST_LOG_LEAP, 1), np.diff(problem.layout.cell_start), axis=1)
+    leapt = normalised(problem.layout, np.multiply(np.exp(beyond, out=beyond), plain, out=beyond))
+    np.maximum(leapt, TINY, out=leapt)
     cells, feasible = problem.m_step(groups, problem.e_step(groups, leapt))
     landed = problem.e_step(groups, cells)
     lost = ~(feasible & (landed.objective >= point.objective - 1e-13 * np.abs(point.objective)))

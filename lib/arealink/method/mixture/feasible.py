@@ -150,7 +150,7 @@ def _match_priced(margins: Margins, c: int, table: Floats, target: Floats, cost:
     wanted, fitted = work[0], work[1]
     damping = 0.0
     for cell in range(len(table)):
-        damping = max(damping, 0.1 - cost[cell])
+        damping = max(damping, 1 - cost[cell])
     if margins.first[c] == margins.first[c + 1]:
         for cell in range(len(table)):
             table[cell] = max((target[cell] + damping * table[cell]) / (cost[cell] + damping), SMALLEST)

@@ -154,7 +154,8 @@ def normalised(layout: Layout, cells: Floats) -> Floats:
     totals = np.add.reduceat(cells, layout.cell_start[:-1], axis=1)
     if not (totals > 0).all():
         raise InputError("The shares, and each field's probabilities, must have a positive sum.")
-    return np.asarray(cells / np.repeat(totals, np.diff(layout.cell_start), axis=1), order="C")
+    spread = np.repeat(totals, np.diff(layout.cell_start), axis=1)
+    return np.divide(cells, spread, out=spread)
 
 
 def _projected(table: Floats, summed: list[tuple[int, ...]]) -> Floats:

@@ -59,6 +59,11 @@ class Patterns:
     def sparse(self) -> bool:
         return hasattr(self.levels, "tocsr")
 
+    def take(self, rows: Integers) -> "Patterns":
+        """These rows, as one group."""
+        arrays = {name: getattr(self, name) for name in ("levels", "counts", "classes", "offsets", "labelled")}
+        return Patterns(sizes=self.sizes, **{name: array[rows] for name, array in arrays.items() if array is not None})
+
     def group_starts(self, groups: int) -> Integers:
         """The first row of each group, then the number of rows."""
         if self.group is None:
@@ -81,7 +86,7 @@ class Patterns:
         sizes = np.array(self.sizes)
         if not len(sizes) or sizes.min() < 1 or sizes.max() > MISSING:
             raise InputError(f"Give at least one field, each with 1 to {MISSING} levels.")
-        levels = self.levels.tocsr() if self.sparse else np.asarray(self.levels)
+        levels: Any = self.levels.tocsr() if self.sparse else np.asarray(self.levels)
         if levels.ndim != 2 or levels.shape[1] != len(sizes):
             raise InputError(f"levels has shape {levels.shape}. Give one column for each of the {len(sizes)} fields.")
         if self.sparse and not levels.has_canonical_format:

@@ -51,13 +51,13 @@ def expect(
         group, count = groups[i], counts[i]
         _log_terms(terms, terms.used[group], cells[i], logs, constant)
         extra, likelihood, smoothing = delta[group], 0.0, 0.0
-        for row in range(group_start[group], group_start[group + 1]):
-            top = -math.inf
+        for row in range(np.uint64(group_start[group]), np.uint64(group_start[group + 1])):
+            top, runs = -math.inf, start[np.int64(row) * slots :]
             for slot in range(slots):
                 value = -math.inf
                 if classes[row, slot] >= 0:
                     value = constant[classes[row, slot]] + (offsets[row, slot] if len(offsets) else 0.0)
-                    for entry in range(start[row * slots + slot], start[row * slots + slot + 1]):
+                    for entry in range(runs[slot], runs[slot + 1]):
                         value += logs[listed[entry]]
                 slot_values[slot] = value
                 top = max(top, value)
@@ -78,7 +78,7 @@ def expect(
                 if slot_values[slot] >= 0:
                     value = slot_values[slot] * scale + extra
                     count[classes[row, slot]] += value
-                    for entry in range(start[row * slots + slot], start[row * slots + slot + 1]):
+                    for entry in range(runs[slot], runs[slot + 1]):
                         count[listed[entry]] += value
         sums[i, 0], sums[i, 1] = likelihood, smoothing
         for c in range(1, len(terms.base)):
@@ -132,7 +132,7 @@ def maximise(
     for i in range(len(groups)):
         group, table, target = groups[i], cells[i], targets[i]
         for c in range(len(terms.base)):
-            low, high = cell_start[c], cell_start[c + 1]
+            low, high = np.uint64(cell_start[c]), np.uint64(cell_start[c + 1])  # unsigned indices vectorise
             total, moving = 0.0, margins.first[c] < margins.first[c + 1]
             if c == 0 or terms.used[group, terms.klass[c]]:
                 for cell in range(low, high):
@@ -144,8 +144,9 @@ def maximise(
                         mass = 0.0
                         for j in range(len(covered)):
                             mass += table[covered[j]]
+                        scale = counts[i, term] / mass
                         for j in range(len(covered)):
-                            target[covered[j]] += counts[i, term] * (table[covered[j]] / mass)
+                            target[covered[j]] += scale * table[covered[j]]
                 for cell in range(low, high):
                     total += target[cell]
             if total < TINY or (again and not moving):

@@ -70,7 +70,7 @@ def index_terms(layout: Layout, patterns: Patterns, groups: int) -> tuple[Rows, 
 
     owner = np.searchsorted(code_start, known, side="right") - 1
     digits = (known - code_start[owner])[:, None] // steps[owner] % shapes[owner]
-    first = np.searchsorted(known, code_start)
+    first = np.searchsorted(known, code_start).astype(np.uint64)
     terms = Terms(first, number[base], layout.klass, *_covered(layout, owner, digits), used)
     return rows, terms, layout.places(owner, digits)
 
