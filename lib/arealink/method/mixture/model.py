@@ -155,7 +155,7 @@ def normalised(layout: Layout, cells: Floats) -> Floats:
     if not (totals > 0).all():
         raise InputError("The shares, and each field's probabilities, must have a positive sum.")
     spread = np.repeat(totals, np.diff(layout.cell_start), axis=1)
-    return np.divide(cells, spread, out=spread)
+    return np.asarray(np.divide(cells, spread, out=spread))
 
 
 def _projected(table: Floats, summed: list[tuple[int, ...]]) -> Floats:
