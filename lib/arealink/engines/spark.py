@@ -4,7 +4,7 @@ Tables cross Spark's shuffle as Arrow blobs: the JVM copies bytes and never sees
 """
 
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,7 +19,7 @@ from arealink.progress import track
 _MAIL = pa.schema([("to", pa.int32()), ("step", pa.int32()), ("sender", pa.int32()), ("order", pa.int32()),
                    ("name", pa.string()), ("blob", pa.binary())])  # fmt: skip
 _MAIL_DDL = "to int, step int, sender int, order int, name string, blob binary"
-_RESULT, _FAULT = "driver result", "driver fault"
+_RESULT, _FAULT, _DONE = "driver result", "driver fault", "task done"
 _BLOB_BYTES = 32 << 20
 
 
@@ -34,7 +34,8 @@ class SparkEngine:
         for number, step in enumerate(steps):
             if number:
                 mail = mail.repartitionById(step.tasks, "to")
-            mail = mail.mapInArrow(partial(_task, number, step), _MAIL_DDL)
+            followers = steps[number + 1].tasks if number + 1 < len(steps) else 1
+            mail = mail.mapInArrow(partial(_task, number, step, followers), _MAIL_DDL)
         with track(", ".join(step.label for step in steps)):
             return collect(mail)
 
@@ -45,38 +46,43 @@ def collect(mail: DataFrame) -> list[Any]:
     for row in rows:
         if row.name == _FAULT:
             raise InputError(bytes(row.blob).decode())
-    return [pickle.loads(row.blob) for row in rows]
+    return [pickle.loads(row.blob) for row in rows if row.name == _RESULT]
 
 
 def map_frame(frame: DataFrame, work: Any) -> list[Any]:
     """Call `work(partition number, its Arrow batches)` on the executors, and collect the small things it yields."""
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return _post(0, lambda: work(_partition(), batches))
+        return _post(0, 1, lambda: work(_partition(), batches))
 
     return collect(frame.mapInArrow(task, _MAIL_DDL))
 
 
-def _task(number: int, step: Step, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    letters, failed = [], False
+def _task(number: int, step: Step, followers: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    letters, fault = [], None
     for batch in batches:
         if "blob" not in batch.schema.names:
             continue
-        for row, (sender, order, name) in enumerate(zip(*(batch[c].to_pylist() for c in _MAIL.names[2:5]), strict=True)):
-            if name in (_RESULT, _FAULT):  # passed along the chain, since only its end reaches the driver
-                failed |= name == _FAULT
+        envelopes = zip(*(batch[column].to_pylist() for column in ("sender", "order", "name")), strict=True)
+        for row, (sender, order, name) in enumerate(envelopes):
+            if name == _RESULT:  # passed along the chain, since only its end reaches the driver
                 yield batch.slice(row, 1)
-            else:
+            elif name == _FAULT:
+                fault = InputError(batch["blob"][row].as_py().decode())
+            elif name != _DONE:
                 letters.append((sender, order, name, batch["blob"][row].as_buffer()))
-    letters.sort(key=lambda letter: letter[:2])
-    if not failed:
-        inbox = gather((name, pa.ipc.open_stream(blob).read_all()) for _, _, name, blob in letters)
-        del letters
-        yield from _post(number, lambda: step.work(_partition(), inbox))
+
+    def work() -> Iterable[Any]:
+        if fault:
+            raise fault
+        letters.sort(key=lambda letter: letter[:2])
+        return step.work(_partition(), gather((name, pa.ipc.open_stream(blob).read_all()) for *_, name, blob in letters))
+
+    yield from _post(number, followers, work)
 
 
-def _post(step: int, work: Any) -> Iterator[pa.RecordBatch]:
-    """The outputs of `work()` as mail."""
+def _post(step: int, followers: int, work: Callable[[], Iterable[Any]]) -> Iterator[pa.RecordBatch]:
+    """The outputs of `work()` as mail. A fault goes to all of the next step's tasks, so that none of them starts."""
     sender, order = _partition(), 0
     try:
         for output in work():
@@ -84,7 +90,10 @@ def _post(step: int, work: Any) -> Iterator[pa.RecordBatch]:
                 order += 1
                 yield _letter(to, step, sender, order, name, blob)
     except InputError as error:
-        yield _letter(sender, step, sender, order, _FAULT, pa.py_buffer(str(error).encode()))
+        for to in range(followers):
+            yield _letter(to, step, sender, order, _FAULT, pa.py_buffer(str(error).encode()))
+    # Adaptive execution would skip the steps after one that sent nothing.
+    yield _letter(sender, step, sender, order, _DONE, pa.py_buffer(b""))
 
 
 def _letters(output: Any, sender: int) -> Iterator[tuple[int, str, pa.Buffer]]:

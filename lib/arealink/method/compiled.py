@@ -26,7 +26,7 @@ def inner(function: F) -> F:
 
     Without reference counts, passing it arrays costs no atomic operation.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(F, numba.njit(function, error_model="numpy", **options))
 
 

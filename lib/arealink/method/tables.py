@@ -77,7 +77,7 @@ def named(codes: Ints, names: Sequence[str | None]) -> pa.Array:
 
 def text_bytes(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:
     """A text column as offsets [rows + 1] into its bytes."""
-    array = whole(column)
+    array = whole(column).cast(pa.string())
     if not len(array):
         return np.zeros(1, np.int32), np.zeros(0, np.uint8)
     _, offsets, data = array.buffers()

@@ -1,0 +1,1 @@
+"""Comparison vectors: from standardised values to the level of each field for each pair."""

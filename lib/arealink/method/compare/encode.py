@@ -1,0 +1,111 @@
+"""Standardised values as the kernel reads them.
+
+A record has one 64-bit word for each field: 0 if missing, else the value (or its hash) above four bits that hold its
+frequency band. A field with near levels also brings its text and, for names, a `sound`: the hash of its metaphone
+code above 16 bits that number it among the nicknames.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jellyfish
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arealink.errors import InputError
+from arealink.method.arrays import Array, Words
+from arealink.method.compare.layout import Compared, Layout
+from arealink.method.compare.nicknames import nicknames
+from arealink.method.hashing import combine, hash_text
+from arealink.method.tables import table_of, texts, to_numpy, whole
+from arealink.spec.linkage import Key
+from arealink.spec.source import Side
+
+BAND_BITS = np.uint64(4)
+MICRO = 1e6  # numbers and degrees are kept to six decimal places
+_NUMBER_ZERO = 1 << 59
+_DATE_PARTS = {"year": (16, 0xFFFF), "month": (8, 0xFF), "day": (0, 0xFF)}
+
+
+def encode(layout: Layout, values: Mapping[str, pa.Array], side: Side) -> pa.Table:
+    """The columns `words`, `text_<f>` and `sound_<f>` for the standardised `values` of each field that is not derived."""
+    words: list[Words] = []
+    columns: dict[str, Any] = {}
+    for f, compared in enumerate(layout.fields):
+        if compared.key is not None and compared.parent is not None:
+            words.append(_derived(compared.key, values[compared.key.source], words[compared.parent]))
+            continue
+        value = whole(values[compared.name])
+        words.append(_word(compared, value, side))
+        if compared.fuzzy:
+            columns[f"text_{f}"] = value.dictionary_decode()
+        if has_sound(compared):
+            columns[f"sound_{f}"] = _each_distinct(value, _sound)
+    return table_of(words=np.stack(words, axis=1), **columns)
+
+
+def has_sound(compared: Compared) -> bool:
+    return "nickname" in compared.levels or "phonetic" in compared.levels
+
+
+def key_values(layout: Layout, words: Words, f: int) -> Words:
+    """Field f of `words` [records, fields] as a part of a key: 0 if it is missing, as is a date known only in part."""
+    values = words[:, f] >> BAND_BITS
+    if layout.fields[f].field.kind != "date":
+        return values
+    return values * ((values > 0xFFFF) & ((values & 0xFF00) > 0) & ((values & 0xFF) > 0))
+
+
+def _word(compared: Compared, value: pa.Array, side: Side) -> Words:
+    kind = compared.field.kind
+    if kind == "text":
+        return _each_distinct(value, _text_word)
+    if kind == "date":
+        year, rest = np.divmod(to_numpy(value), 10_000)
+        month, day = np.divmod(rest, 100)
+        codes = year << 16 | month << 8 | day
+    elif kind == "number":
+        scaled = np.rint((to_numpy(value) - (compared.field.gap if side == "right" else 0)) * MICRO)
+        if not (np.abs(scaled) < _NUMBER_ZERO).all():
+            raise InputError(f'fields.{compared.name} holds numbers past 500 billion. Give it the role "identifier"')
+        codes = scaled.astype(np.int64) + _NUMBER_ZERO
+    else:
+        north, east = (np.rint((to_numpy(part) + 181) * MICRO).astype(np.int64) for part in value.flatten())
+        codes = north << 30 | east
+    word: Words = (codes.astype(np.uint64) << BAND_BITS) * to_numpy(value.is_valid())
+    return word
+
+
+def _text_word(distinct: pa.Array) -> Words:
+    return hash_text(distinct) >> BAND_BITS << BAND_BITS
+
+
+def _sound(distinct: pa.Array) -> Words:
+    number = to_numpy(pc.index_in(distinct, value_set=nicknames().names), -1) + 1
+    sound: Words = hash_text(_coded(distinct, "metaphone")) << np.uint64(16) | number.astype(np.uint64)
+    return sound
+
+
+def _derived(key: Key, value: pa.Array, parent: Words) -> Words:
+    if key.derivation in _DATE_PARTS:
+        shift, mask = _DATE_PARTS[key.derivation]
+        return combine(parent >> BAND_BITS >> np.uint64(shift) & np.uint64(mask)) >> BAND_BITS << BAND_BITS
+
+    def derive(distinct: pa.Array) -> Words:
+        if key.length:
+            cut = (0, key.length) if key.derivation == "prefix" else (-key.length, None)
+            return _text_word(pc.utf8_slice_codeunits(distinct, *cut))
+        return _text_word(_coded(distinct, str(key.derivation)))
+
+    return _each_distinct(whole(value), derive)
+
+
+def _coded(distinct: pa.Array, code: str) -> pa.Array:
+    """A phonetic code of each text; null where it has none, as for digits."""
+    function = getattr(jellyfish, code)
+    return texts([(text and function(text)) or None for text in distinct.to_pylist()])
+
+
+def _each_distinct(value: pa.DictionaryArray, function: Callable[[pa.Array], Words]) -> Array:
+    return np.append(function(value.dictionary), np.uint64(0))[to_numpy(value.indices, -1)]

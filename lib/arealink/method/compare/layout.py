@@ -1,0 +1,84 @@
+"""The fields that a pair is compared on, and how their states are numbered.
+
+Every part of a pass's key is compared too. A pattern therefore tells which pass proposed its pair, and one match
+class can serve every pass.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from arealink.spec.field import MAX_LEVELS, Field
+from arealink.spec.linkage import AREA, Key, Spec
+
+# A field's state in four bits. Its levels count from EXACT; past them lie exact agreements, by frequency band.
+DIFFERENT, EXACT, FIRST_BAND, ABSENT = 0, 1, MAX_LEVELS + 1, 15
+BANDS = ("very rare", "rare", "uncommon", "average", "common", "very common")
+STATES_PER_WORD = 8
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A configured field, the area, or a part of a key. A derived key names the field that it is made from."""
+
+    name: str
+    field: Field
+    key: Key | None = None
+    parent: int | None = None
+
+    @cached_property
+    def levels(self) -> tuple[str, ...]:
+        return ("different", *(level.name for level in self.field.tests))
+
+    @cached_property
+    def fuzzy(self) -> bool:
+        """Whether the kernel needs the text itself, and not only its hash."""
+        return self.field.kind == "text" and any(level.test not in ("exact", "swapped") for level in self.field.tests)
+
+
+@dataclass(frozen=True)
+class Layout:
+    fields: tuple[Compared, ...]
+    passes: tuple[tuple[int, ...], ...]
+    pass_names: tuple[str, ...]
+    banded: tuple[int, ...]
+    """The fields whose exact agreements are told apart by frequency."""
+    area: int | None
+    swap: tuple[int, int] | None
+    """The two fields that may hold each other's values. The first has the level; the second is then left out."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields)
+
+    @property
+    def words(self) -> int:
+        """How many 32-bit words hold a pattern."""
+        return -(-len(self.fields) // STATES_PER_WORD)
+
+    def with_role(self, *roles: str) -> list[int]:
+        return [f for f, field in enumerate(self.fields) if field.parent is None and field.field.role in roles]
+
+
+def lay_out(spec: Spec) -> Layout:
+    fields = {name: Compared(name, field) for name, field in spec.fields.items()}
+    if spec.has_area:
+        columns = {side: spec.area_column(side) for side in spec.sides}
+        fields[AREA] = Compared(AREA, Field.model_validate({"frequency": False, "household": True, **columns}))
+    for key in (key for keys in spec.keys for key in keys):
+        if key.source not in fields:
+            role = "birth_date" if key.derivation in ("year", "month", "day") else "category"
+            fields[key.source] = Compared(key.source, Field(role=role, levels=(), frequency=False))
+        if key.derivation:
+            derived = Field(frequency=False, household=fields[key.source].field.in_household)
+            fields.setdefault(key.name, Compared(key.name, derived, key, list(fields).index(key.source)))
+    names, compared = list(fields), tuple(fields.values())
+    swappers = [f for f, field in enumerate(compared) if "swapped" in field.levels]
+    surnames = [f for f, field in enumerate(compared) if field.field.role == "surname" and f not in swappers[:1]]
+    return Layout(
+        fields=compared,
+        passes=tuple(tuple(names.index(key.name) for key in keys) for keys in spec.keys),
+        pass_names=tuple(" + ".join(key.name for key in keys) or "all pairs" for keys in spec.keys),
+        banded=tuple(f for f, field in enumerate(compared) if field.field.by_frequency and spec.model.frequencies),
+        area=names.index(AREA) if spec.has_area else None,
+        swap=(swappers[0], surnames[0]) if swappers and surnames else None,
+    )
