@@ -29,7 +29,7 @@ class Row:
 def wrong_encoding(name: str, encoding: str) -> InputError:
     return InputError(
         f"{name} is not {encoding} text. Save it as UTF-8, or name its encoding under [left] or [right], such as "
-        'encoding = "windows-1252" or encoding = "utf-16"'
+        'encoding = "windows-1252" or encoding = "utf-16". If it is not text at all, set its format'
     )
 
 
@@ -64,7 +64,7 @@ def _start(place: Place, encoding: str) -> tuple[str, bool]:
         text = codecs.getincrementaldecoder(encoding)().decode(data)
     except UnicodeError:
         raise wrong_encoding(place.name, encoding) from None
-    if "\0" in text[:100]:
+    if "\0" in text[:8]:  # UTF-16 with no byte order mark decodes without an error
         raise wrong_encoding(place.name, encoding)
     return text.removeprefix("\ufeff"), len(data) < _BYTES
 

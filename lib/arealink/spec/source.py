@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from arealink.spec.base import Section
 
@@ -19,7 +19,7 @@ class Source(Section):
     """A table in Spark's catalogue, in place of a path."""
     format: str | None = None
     """`csv`, `parquet`, `fixed` or, on Spark, any format that it reads. By default the file's ending decides."""
-    options: dict[str, str] = {}
+    options: dict[str, str] = Field(default_factory=dict)
     """Passed to Spark's reader, for a format that only Spark reads."""
     encoding: str = "utf-8"
     separator: str | None = None

@@ -11,7 +11,7 @@ from arealink.errors import InputError
 from arealink.method.arrays import Flags, Ints
 from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.reading import Reading
-from arealink.method.standardise.strings import Column, blank, distinct, has, on, present, squeeze, sub
+from arealink.method.standardise.strings import Column, blank, distinct, fold, has, on, present, squeeze, sub
 from arealink.method.tables import texts, to_arrow, to_numpy
 from arealink.spec.field import Field
 from arealink.spec.source import DateOrder
@@ -56,7 +56,7 @@ def read_dates(field: Field, reading: Reading, columns: Sequence[Column]) -> tup
         dates, unparsed = found[codes], failed[codes]
     absent = dates <= 0
     if field.missing:
-        absent |= np.isin(dates, split_dates(texts(field.missing), reading.last_year).readings["ymd"])
+        absent |= np.isin(dates, split_dates(fold(texts(field.missing)), reading.last_year).readings["ymd"])
     return to_arrow(dates.astype(np.int32), absent), unparsed
 
 
@@ -81,10 +81,10 @@ def split_dates(values: pa.Array, last_year: int) -> Dates:
 
     def date(year: Ints, month: Ints | int, day: Ints | int, short: Flags | bool = False) -> Ints:
         year = np.where(short, _full_year(year, last_year), year)
-        sound = (year == 0) | ((year >= 1000) & (year <= 2999))
-        return np.where(sound, year * 10_000 + month * 100 + day, -1)
+        return year * 10_000 + month * 100 + day
 
-    year_first = (na == 4) & (nb <= 2) & (nc <= 2)
+    # A mistyped year is evidence like any other, but four digits alone may be anything.
+    year_first = (na == 4) & (nb <= 2) & (nc <= 2) & ((nb > 0) | ((a >= 1000) & (a <= _YEARS[1])))
     month_year = (na <= 2) & (nb == 4) & (nc == 0)
     year_last = (na <= 2) & (nb <= 2) & ((nc == 2) | (nc == 4))
     short = year_last & (nc == 2)
@@ -141,7 +141,7 @@ def _part(field: Field, reading: Reading, column: Column, part: str) -> tuple[In
     if part == "m":
         values = sub(_number_months(values), r"^M(\d+)\W*$", r"\1")
     values = blank(values, has(values, "^(0|0000|9999)$" if part == "y" else "^99$"))
-    sound = has(values, r"^(\d\d?|[12]\d{3})$" if part == "y" else r"^\d\d?$")
+    sound = has(values, r"^(\d\d?|[1-9]\d{3})$" if part == "y" else r"^\d\d?$")
     numbers = to_numpy(blank(values, ~sound).cast(pa.int32()))
     if part == "y":
         numbers = np.where(sound & (numbers < 100), _full_year(numbers, reading.last_year), numbers)

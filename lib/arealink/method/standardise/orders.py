@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from arealink.errors import InputError
-from arealink.method.arrays import Flags
+from arealink.method.arrays import Flags, Ints
 from arealink.method.standardise.dates import ORDERS, Dates, possible
 from arealink.spec.source import DateOrder
 
@@ -25,7 +25,7 @@ def settle_orders(dates: Dates, stated: DateOrder | None, where: str) -> tuple[D
     return order, digits
 
 
-def settle_last_year(years: Sequence[np.ndarray]) -> int:
+def settle_last_year(years: Sequence[Ints]) -> int:
     """The end of the latest hundred years, up to this one, that hold the most of the years written in full."""
     this_year = datetime.date.today().year
     counts = np.bincount(np.concatenate(years), minlength=this_year + 1)[: this_year + 1]

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from arealink.errors import InputError
 from arealink.method.arrays import Flags, Ints
 from arealink.method.tables import take, text_bytes, texts, to_arrow, to_numpy, whole
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 Step = Callable[[pa.Array], pa.Array]
 
 
@@ -22,6 +22,8 @@ def as_text(column: Column) -> pa.Array:
     kind = array.type
     if pa.types.is_dictionary(kind):
         return as_text(array.dictionary).take(array.indices)
+    if kind == pa.uuid():
+        return texts([value and str(value) for value in array.to_pylist()])
     if pa.types.is_floating(kind):
         numbers = to_numpy(array, np.nan).astype(np.float64)
         integral = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
@@ -35,6 +37,9 @@ def as_text(column: Column) -> pa.Array:
         text = array.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise InputError(f"a column of type {kind} cannot be read as text. Convert it, or leave it out") from None
+    if len(text) and text_bytes(text)[0][0]:
+        # Arrow's ascii_upper returns wrong bytes for a slice that was cast from large_string. A copy starts at zero.
+        text = pa.concat_arrays([text])
     offsets, data = text_bytes(text)
     if not _printable(data[offsets[0] : offsets[-1]], "!"):
         text = pc.utf8_trim_whitespace(text)
@@ -45,7 +50,7 @@ def as_text(column: Column) -> pa.Array:
 def distinct(column: Column) -> tuple[Ints, pa.Array]:
     """Each row's position among the column's distinct values, and those values as text. Null is one of them."""
     kind = column.type
-    if pa.types.is_dictionary(kind) or pa.types.is_nested(kind) or pa.types.is_null(kind) or kind == pa.string_view():
+    if pa.types.is_dictionary(kind) or pa.types.is_nested(kind) or kind in (pa.null(), pa.string_view(), pa.uuid()):
         column = as_text(column)
     coded = whole(pc.dictionary_encode(whole(column)))
     values = pa.concat_arrays([as_text(coded.dictionary), pa.nulls(1, pa.string())])

@@ -12,7 +12,19 @@ from arealink.method.standardise.parts import part_of
 from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.reading import Reading
 from arealink.method.standardise.roles import STEPS
-from arealink.method.standardise.strings import Column, among, as_text, blank, distinct, each, has, on, squeeze, sub
+from arealink.method.standardise.strings import (
+    Column,
+    among,
+    as_text,
+    blank,
+    distinct,
+    each,
+    fold,
+    has,
+    on,
+    squeeze,
+    sub,
+)
 from arealink.method.tables import take, texts, to_arrow, to_numpy
 from arealink.spec.field import Field
 
@@ -30,11 +42,10 @@ def read_text(field: Field, reading: Reading, columns: Sequence[Column]) -> tupl
     if field.role in _CODES:
         values, lost = _as_typed(values, rounded=field.role in _MOSTLY_DISTINCT)
     values = STEPS[field.role](values)
-    if field.missing:  # 999-99 also stands for 99999
-        own = STEPS[field.role](without_placeholders(texts(field.missing), Field(role=field.role))).drop_null()
-        if field.role in _CODES:
-            values = blank(values, among(_padded(values, reading), _padded(own, reading).to_pylist()))
     values = _padded(values, reading)
+    if field.missing and field.role in (*PADDED, "phone"):  # 999-99 also stands for 99999, but -1 not for 1
+        own = STEPS[field.role](fold(texts([text for text in field.missing if not text.startswith("-")])))
+        values = blank(values, among(values, _padded(own, reading).drop_null().to_pylist()))
     absent = to_numpy(pc.binary_length(values)) == 0
     # Arrow cannot unify dictionaries that hold a null.
     positions = (np.cumsum(~absent, dtype=np.int32) - 1).clip(0)
@@ -56,7 +67,7 @@ def _joined(field: Field, columns: Sequence[Column]) -> tuple[Ints, pa.Array]:
 
 
 def _as_typed(values: pa.Array, *, rounded: bool) -> tuple[pa.Array, Flags]:
-    """Undo what spreadsheets and data frames do to a code: 2134.0, 2,134, '02134, ="02134". 4.8E+09 is past repair."""
+    """Undo what spreadsheets and data frames do to a code: 2134.0, '02134, ="02134". 4.8E+09 is past repair."""
     marked = ~to_numpy(pc.ascii_is_alnum(values), True)
     if not marked.any():
         return values, marked

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arealink.method.arrays import Ints
 from arealink.method.standardise.strings import has
 from arealink.method.tables import take, to_numpy
 
@@ -32,5 +33,5 @@ def settle_width(samples: Sequence[pa.Array], *, one_length: bool) -> int | None
     return width if 2 * known.sum() > len(short) else None
 
 
-def _lengths(values: pa.Array) -> np.ndarray:
+def _lengths(values: pa.Array) -> Ints:
     return to_numpy(pc.binary_length(values))
