@@ -10,7 +10,7 @@ import typer
 from arealink.errors import InputError
 from arealink.progress import log
 
-COMMANDS = ("simulate", "evaluate")
+COMMANDS = ("link", "simulate", "evaluate")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

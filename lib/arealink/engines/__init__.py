@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from arealink.method.arrays import Ints
-from arealink.method.tables import take
+from arealink.method.arrays import Array, Ints
+from arealink.method.tables import take, with_columns
 
 Inbox = dict[str, pa.Table]
 """What a task was sent, by name: each name's tables stacked, in the order of the tasks that sent them."""
@@ -47,14 +47,15 @@ class Engine(Protocol):
         ...
 
 
-def scatter(name: str, table: pa.Table, to: Ints, rows: Ints | None = None) -> Iterator[Send]:
-    """Send row `rows[i]` of a table (by default row i) to task `to[i]`, keeping their order."""
+def scatter(name: str, table: pa.Table, to: Ints, rows: Ints | None = None, **more: Array) -> Iterator[Send]:
+    """Send row `rows[i]` of a table (by default row i), and item i of `more` columns, to task `to[i]`, in order."""
     sizes = np.bincount(to)
     order = np.argsort(to.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort, for small integers
-    rows, ends = order if rows is None else rows[order], np.cumsum(sizes)
-    table = table.combine_chunks()
+    table, ends = table.combine_chunks(), np.cumsum(sizes)
     for task in np.flatnonzero(sizes).tolist():
-        yield Send(task, name, take(table, rows[ends[task] - sizes[task] : ends[task]]))
+        items = order[ends[task] - sizes[task] : ends[task]]
+        taken = take(table, items if rows is None else rows[items])
+        yield Send(task, name, with_columns(taken, **{key: column[items] for key, column in more.items()}))
 
 
 def gather(mail: Iterable[tuple[str, pa.Table]]) -> Inbox:

@@ -37,25 +37,16 @@ class SparkEngine:
             followers = steps[number + 1].tasks if number + 1 < len(steps) else 1
             mail = mail.mapInArrow(partial(_task, number, step, followers), _MAIL_DDL)
         with track(", ".join(step.label for step in steps)):
-            return collect(mail)
+            return _collect(mail)
 
 
-def collect(mail: DataFrame) -> list[Any]:
+def _collect(mail: DataFrame) -> list[Any]:
     """What the tasks addressed to the driver. A fault in the user's input is raised here, with its own message."""
     rows = sorted(mail.collect(), key=lambda row: (row.step, row.sender, row.order))
     for row in rows:
         if row.name == _FAULT:
             raise InputError(bytes(row.blob).decode())
     return [pickle.loads(row.blob) for row in rows if row.name == _RESULT]
-
-
-def map_frame(frame: DataFrame, work: Any) -> list[Any]:
-    """Call `work(partition number, its Arrow batches)` on the executors, and collect the small things it yields."""
-
-    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return _post(0, 1, lambda: work(_partition(), batches))
-
-    return collect(frame.mapInArrow(task, _MAIL_DDL))
 
 
 def _task(number: int, step: Step, followers: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -76,14 +67,14 @@ def _task(number: int, step: Step, followers: int, batches: Iterable[pa.RecordBa
         if fault:
             raise fault
         letters.sort(key=lambda letter: letter[:2])
-        return step.work(_partition(), gather((name, pa.ipc.open_stream(blob).read_all()) for *_, name, blob in letters))
+        return step.work(partition(), gather((name, pa.ipc.open_stream(blob).read_all()) for *_, name, blob in letters))
 
     yield from _post(number, followers, work)
 
 
 def _post(step: int, followers: int, work: Callable[[], Iterable[Any]]) -> Iterator[pa.RecordBatch]:
     """The outputs of `work()` as mail. A fault goes to all of the next step's tasks, so that none of them starts."""
-    sender, order = _partition(), 0
+    sender, order = partition(), 0
     try:
         for output in work():
             for to, name, blob in _letters(output, sender):
@@ -115,7 +106,7 @@ def _letter(to: int, step: int, sender: int, order: int, name: str, blob: pa.Buf
     return pa.record_batch(columns, schema=_MAIL)
 
 
-def _partition() -> int:
+def partition() -> int:
     from pyspark import TaskContext
 
     context = TaskContext.get()

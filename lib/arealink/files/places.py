@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.fs as fs
 
 from arealink.errors import InputError
-from arealink.files.storage import Folder, _locate
+from arealink.files.storage import Folder, locate
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Place:
     @contextmanager
     def open(self, *, seekable: bool = False) -> Iterator[pa.NativeFile]:
         """Its bytes, which are decompressed unless `seekable`."""
-        system, path = _locate(self.uri)
+        system, path = locate(self.uri)
         try:
             yield system.open_input_file(path) if seekable else system.open_input_stream(path)
         except OSError as error:
@@ -45,7 +45,7 @@ def ending(path: str) -> str:
 def find(path: str) -> list[Place]:
     """The file at `path`, the files of that folder, or those that a `*` in its last part matches, in order."""
     uri = Folder.at(path).uri
-    system, root = _locate(uri)
+    system, root = locate(uri)
     try:
         info = system.get_file_info(root)
         if info.type == fs.FileType.File:

@@ -46,7 +46,7 @@ class Split:
         place, done = self.records.place, self.first_row
         stored = self.records.schema.names
         inside = [column for column in dict.fromkeys(self.columns.values()) if column in stored] or stored[:1]
-        for table in _gather(self.records.batches(inside), rows):
+        for table in in_tables(self.records.batches(inside), rows):
             arrays = [
                 table.column(inside.index(column))
                 if column in inside
@@ -135,7 +135,7 @@ def _parts(place: Place, source: Source, wanted: Wanted | None) -> list[tuple[in
     return [(0, Delimited(place, source.encoding, *find_header(place, source, wanted)))]
 
 
-def _gather(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+def in_tables(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
     held: list[pa.RecordBatch] = []
     count = 0
     for batch in batches:

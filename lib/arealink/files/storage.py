@@ -36,21 +36,21 @@ class Folder:
         return "://" not in self.uri
 
     def create(self) -> "Folder":
-        system, path = _locate(self.uri)
+        system, path = locate(self.uri)
         system.create_dir(path)
         return self
 
     def names(self) -> list[str]:
         """What the folder holds, sorted; nothing if it does not exist."""
-        system, path = _locate(self.uri)
+        system, path = locate(self.uri)
         return sorted(info.base_name for info in system.get_file_info(fs.FileSelector(path, allow_not_found=True)))
 
     def has(self, name: str) -> bool:
-        system, path = _locate(f"{self.uri}/{name}")
+        system, path = locate(f"{self.uri}/{name}")
         return bool(system.get_file_info(path).type != fs.FileType.NotFound)
 
     def remove(self, name: str) -> None:
-        system, path = _locate(f"{self.uri}/{name}")
+        system, path = locate(f"{self.uri}/{name}")
         kind = system.get_file_info(path).type
         if kind == fs.FileType.Directory:
             system.delete_dir(path)
@@ -59,18 +59,23 @@ class Folder:
 
     def move(self, name: str, to: "Folder") -> None:
         """Move a file, or a folder of files, into `to`."""
-        system, path = _locate(f"{self.uri}/{name}")
+        system, path = locate(f"{self.uri}/{name}")
         if self.local or system.get_file_info(path).type == fs.FileType.File:
-            system.move(path, _locate(f"{to.uri}/{name}")[1])
+            system.move(path, locate(f"{to.uri}/{name}")[1])
             return
         target = (to / name).create()  # an object store moves only files
         for inner in (self / name).names():
             (self / name).move(inner, target)
         self.remove(name)
 
+    def copy(self, name: str, to: "Folder") -> None:
+        system, path = locate(f"{self.uri}/{name}")
+        with system.open_input_stream(path, compression=None) as source, to.writing(name) as target:
+            target.upload(source, buffer_size=1 << 22)
+
     @contextmanager
     def writing(self, name: str) -> Iterator[pa.NativeFile]:
-        system, path = _locate(f"{self.uri}/{name}")
+        system, path = locate(f"{self.uri}/{name}")
         folder, base = path.rsplit("/", 1)
         draft = f"{folder}/.{base}.{uuid.uuid4().hex}"  # readers of a Parquet folder skip names with a dot
         try:
@@ -105,7 +110,7 @@ class Folder:
                     writer.write_table(table.unify_dictionaries())
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        system, path = _locate(f"{self.uri}/{name}")
+        system, path = locate(f"{self.uri}/{name}")
         if name.endswith(".parquet"):
             return pq.ParquetFile(path, filesystem=system).read(columns)
         with pa.memory_map(path) if self.local else system.open_input_file(path) as file:
@@ -119,7 +124,7 @@ class Folder:
 
 def read_bytes(place: str) -> bytes:
     """A whole small file."""
-    system, path = _locate(Folder.at(place).uri)
+    system, path = locate(Folder.at(place).uri)
     try:
         with system.open_input_stream(path, compression=None) as stream:
             return bytes(stream.read())
@@ -128,7 +133,7 @@ def read_bytes(place: str) -> bytes:
         raise InputError(f"cannot read {place}: {cause}") from None
 
 
-def _locate(uri: str) -> tuple[fs.FileSystem, str]:
+def locate(uri: str) -> tuple[fs.FileSystem, str]:
     if "://" not in uri:
         return fs.LocalFileSystem(), uri
     scheme, rest = uri.split("://", 1)

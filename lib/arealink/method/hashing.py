@@ -32,7 +32,7 @@ def uniform(hashes: Words) -> Array:
 
 
 @inner
-def _mix(x: np.uint64) -> np.uint64:
+def mix(x: np.uint64) -> np.uint64:
     """The finaliser of SplitMix64, kept clear of zero."""
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -45,11 +45,11 @@ def _hash_text(offsets: Array, data: Array, hashes: Words) -> None:
         state = np.uint64(0xCBF29CE484222325)
         for at in range(offsets[row], offsets[row + 1]):
             state = (state ^ np.uint64(data[at])) * np.uint64(0x9E3779B97F4A7C15)
-        hashes[row] = _mix(state)
+        hashes[row] = mix(state)
 
 
 @compiled
 def _fold(hashes: Words, column: Words) -> None:
     for row in range(len(hashes)):
         present = hashes[row] != 0 and column[row] != 0
-        hashes[row] = _mix(hashes[row] * np.uint64(0x9E3779B97F4A7C15) + column[row]) if present else np.uint64(0)
+        hashes[row] = mix(hashes[row] * np.uint64(0x9E3779B97F4A7C15) + column[row]) if present else np.uint64(0)

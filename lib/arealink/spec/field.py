@@ -51,11 +51,11 @@ ROLES = {
 _TESTS: dict[str, tuple[tuple[Kind, ...], tuple[float, float] | None]] = {
     "exact": (("text", "date", "number", "place"), None),
     "typo": (("text", "date"), None),
-    **{test: (("text",), None) for test in ("nickname", "initial", "phonetic", "swapped", "double")},
-    **{test: (("text",), (0.01, 1.0)) for test in ("jaro_winkler", "tokens", "strcmp95")},
+    **dict.fromkeys(("nickname", "initial", "phonetic", "swapped", "double"), (("text",), None)),
+    **dict.fromkeys(("jaro_winkler", "tokens", "strcmp95"), (("text",), (0.01, 1.0))),
     "edits": (("text",), (1, 20)),
     "function": (("text",), (float("-inf"), float("inf"))),
-    **{test: (("date",), None) for test in ("partial", "day_month_swapped", "january_first", "one_part", "year")},
+    **dict.fromkeys(("partial", "day_month_swapped", "january_first", "one_part", "year"), (("date",), None)),
     "within": (("number",), (0, float("inf"))),
     "km": (("place",), (0, 20_000)),
 }

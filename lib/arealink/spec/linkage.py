@@ -33,7 +33,9 @@ class Key:
     def name(self) -> str:
         if self.derivation is None:
             return self.source
-        return f"{self.derivation}({self.source}, {self.length})" if self.length else f"{self.derivation}({self.source})"
+        return (
+            f"{self.derivation}({self.source}, {self.length})" if self.length else f"{self.derivation}({self.source})"
+        )
 
 
 def parse_key(text: str) -> Key:

@@ -47,3 +47,6 @@ class Source(Section):
             if not 1 <= first <= last:
                 raise ValueError(f'the layout of "{name}" must be its first and last position, counted from 1')
         return self
+
+    prefix_ids: bool = False
+    """Write each id as `file name:id`, for stacked files that reuse ids."""

@@ -15,6 +15,7 @@ from arealink.method.compare.layout import Layout
 from arealink.method.compare.levels import EDITS, TESTS
 from arealink.method.compare.nicknames import nicknames
 from arealink.method.compare.screen import SKETCH_ROWS, Values
+from arealink.method.runs import spread
 from arealink.method.tables import text_bytes, to_numpy
 from arealink.spec.field import MAX_LEVELS
 
@@ -53,7 +54,9 @@ class Comparer:
 
     def count(self, pairs: Pairs) -> Counted:
         out = self._walk(kernel.COUNT, pairs, NO_RANK)
-        return Counted(out[:, SECOND].astype(np.int32), out[:, PATTERN:].astype(np.uint32), *out[:, [FIRST, TAG]].T.copy())
+        return Counted(
+            out[:, SECOND].astype(np.int32), out[:, PATTERN:].astype(np.uint32), *out[:, [FIRST, TAG]].T.copy()
+        )
 
     def pick(self, pairs: Pairs, keys: Ints) -> Found:
         """The pairs that have one of the `keys` from `count`."""
@@ -73,7 +76,9 @@ class Comparer:
             out[:used] = old[:used]
             if mode == kernel.COUNT:
                 slots = _slots(out[:used, TAG], len(out) * 5 // 4)
-            tile, used = kernel.walk(mode, self.rules, self.records, answers, pairs, self.scratch, slots, out, tile, used)
+            tile, used = kernel.walk(
+                mode, self.rules, self.records, answers, pairs, self.scratch, slots, out, tile, used
+            )
         return out[:used]
 
 
@@ -85,7 +90,9 @@ def tiled(left: Ints, right: Ints, blocks: Ints, earlier: Array = NO_KEYS, rank:
         block, number = spread(down * along)
         (i, j), start = np.divmod(number, along[block]), blocks[block]
         rows, columns, down, along = rows[block], columns[block], down[block], along[block]
-        cuts = [start[:, 0] + rows * k // down for k in (i, i + 1)] + [start[:, 2] + columns * k // along for k in (j, j + 1)]
+        cuts = [start[:, 0] + rows * k // down for k in (i, i + 1)] + [
+            start[:, 2] + columns * k // along for k in (j, j + 1)
+        ]
         blocks = np.stack(cuts, axis=1)
     blocks, left, right, rank = (np.array(array, np.int64, order="C") for array in (blocks, left, right, rank))
     return Pairs(blocks, left, right, np.array(earlier, np.uint64, order="C"), rank)
@@ -99,12 +106,6 @@ def listed(left: Ints, right: Ints) -> Pairs:
 
 def crossed(left: Ints, right: Ints, rank: Ints = NO_RANK) -> Pairs:
     return tiled(left, right, np.array([[0, len(left), 0, len(right)]]), rank=rank)
-
-
-def spread(sizes: Ints) -> tuple[Ints, Ints]:
-    """For runs of the given sizes laid end to end: each item's run, and its place in that run."""
-    run = np.repeat(np.arange(len(sizes)), sizes)
-    return run, np.arange(len(run)) - (np.cumsum(sizes) - sizes)[run]
 
 
 def states(layout: Layout, pattern: Array) -> Levels:

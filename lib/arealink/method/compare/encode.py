@@ -49,14 +49,6 @@ def has_sound(compared: Compared) -> bool:
     return "nickname" in compared.levels or "phonetic" in compared.levels
 
 
-def key_values(layout: Layout, words: Words, f: int) -> Words:
-    """Field f of `words` [records, fields] as a part of a key: 0 if it is missing, as is a date known only in part."""
-    values = words[:, f] >> BAND_BITS
-    if layout.fields[f].field.kind != "date":
-        return values
-    return values * ((values > 0xFFFF) & ((values & 0xFF00) > 0) & ((values & 0xFF) > 0))
-
-
 def _word(compared: Compared, value: pa.Array, side: Side) -> Words:
     kind = compared.field.kind
     if kind == "text":

@@ -147,7 +147,9 @@ def _load(f: int, rules: Rules, records: Records, rows: Array, values: Values, s
 
 
 @inner
-def _compare_field(f: int, rules: Rules, records: Records, answers: Answers, left: Array, right: Array, s: Scratch) -> None:
+def _compare_field(
+    f: int, rules: Rules, records: Records, answers: Answers, left: Array, right: Array, s: Scratch
+) -> None:
     """Write field f's state into each pair's pattern."""
     n, a, b, row = len(right), s.left, s.right, s.row
     distinct_left = distinct_right = 0

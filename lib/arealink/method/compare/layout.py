@@ -55,6 +55,9 @@ class Layout:
         """How many 32-bit words hold a pattern."""
         return -(-len(self.fields) // STATES_PER_WORD)
 
+    def field(self, name: str) -> Compared:
+        return self.fields[self.names.index(name)]
+
     def with_role(self, *roles: str) -> list[int]:
         return [f for f, field in enumerate(self.fields) if field.parent is None and field.field.role in roles]
 

@@ -128,7 +128,9 @@ def distance_level(tests: Array, thresholds: Array, a: int, b: int) -> int:
         radians = math.pi / 180e6
         north_a, north_b = ((a >> 30) - 181e6) * radians, ((b >> 30) - 181e6) * radians
         east = ((a & 0x3FFFFFFF) - (b & 0x3FFFFFFF)) * radians
-        haversine = math.sin((north_a - north_b) / 2) ** 2 + math.cos(north_a) * math.cos(north_b) * math.sin(east / 2) ** 2
+        haversine = (
+            math.sin((north_a - north_b) / 2) ** 2 + math.cos(north_a) * math.cos(north_b) * math.sin(east / 2) ** 2
+        )
         distance = 2 * EARTH_RADIUS_KM * math.asin(min(1.0, math.sqrt(haversine)))
     for t in range(1, len(tests)):
         if tests[t] != NONE and distance <= thresholds[t]:

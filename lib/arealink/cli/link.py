@@ -1,0 +1,69 @@
+"""`arealink link`."""
+
+import sys
+from contextlib import nullcontext
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+
+class Stop(StrEnum):
+    patterns = "patterns"
+    model = "model"
+    pairs = "pairs"
+    report = "report"
+
+
+Configuration = Annotated[str, typer.Argument(metavar="CONF", help="The configuration, in TOML.")]
+Left = Annotated[str | None, typer.Option(help="The left file, in place of the configuration's.")]
+Right = Annotated[str | None, typer.Option(help="The right file, in place of the configuration's.")]
+EngineName = Annotated[str | None, typer.Option(help="local or spark. Under spark-submit or with --master, spark.")]
+Master = Annotated[str | None, typer.Option(help="A Spark master, or sc:// for Spark Connect.")]
+
+
+def command(
+    configuration: Configuration,
+    out: Annotated[str, typer.Option(help="A new or empty folder, or a run to resume or update.")],
+    left: Left = None,
+    right: Right = None,
+    engine: EngineName = None,
+    master: Master = None,
+    model: Annotated[str | None, typer.Option(help="A run's model.json, to link without refitting.")] = None,
+    labels: Annotated[str | None, typer.Option(help="Known pairs: id_left, id_right, label.")] = None,
+    until: Annotated[Stop, typer.Option(help="Stop once this is written.")] = Stop.report,
+) -> None:
+    """Link two files, or deduplicate one."""
+    from arealink.config import load
+    from arealink.engines.start import under_spark_submit
+    from arealink.files.storage import Folder
+    from arealink.pipeline.link import Request, begin
+    from arealink.progress import bars
+    from arealink.report import write_report
+
+    request = Request(load(configuration, left=left, right=right), Folder.at(out), model=model, labels=labels)
+    with (
+        bars() if sys.stderr.isatty() and not under_spark_submit() else nullcontext(),
+        begin(request, engine, master) as stages,
+    ):
+        summary = stages.finish(until.value, write_report)
+    if summary is not None:
+        print(describe(summary))
+    print(f"Results: {out}" + (f". Report: {out}/report.html" if until == Stop.report else ""))
+
+
+def describe(summary: dict[str, Any]) -> str:
+    """A finished run in a few lines."""
+
+    def about(name: str) -> str:
+        error = summary["errors"][name]
+        return f"{error['estimate']:,.0f} ({error['low']:,.0f} to {error['high']:,.0f})"
+
+    records = " and ".join(f"{count:,}" for count in summary["records"].values())
+    return "\n".join([
+        f"{records} records, {summary['pairs_compared']:,} pairs compared, in {summary['seconds']['total']:.1f} s",
+        f"{summary['links']:,} links, and {summary['review']:,} pairs to review",
+        f"Estimated: {about('false_links')} false links, and {about('missed_links')} missed, "
+        f"of which {summary['matches_in_review']:,.0f} are in review",
+        *(f"Note: {warning}" for warning in summary["warnings"]),
+    ])  # fmt: skip

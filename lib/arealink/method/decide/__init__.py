@@ -1,0 +1,1 @@
+"""From the odds of single pairs to links: rivals, households, cutoffs and clusters."""

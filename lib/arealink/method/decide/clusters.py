@@ -1,0 +1,60 @@
+"""Clusters of duplicates, in which one weak bridge cannot join two people."""
+
+import numpy as np
+
+from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.graph import components
+from arealink.method.runs import add_up, find, number
+
+SUPPORT = 0.5
+
+
+def cluster(nodes: int, left: Ints, right: Ints, probability: Floats, answer: Ints, linked: Flags) -> Ints:
+    """For each record, the lowest record of its cluster. Ties are broken by the order of the records.
+
+    Two clusters merge when each is the other's best candidate. A candidate has a `linked` pair, no pair
+    that a label rejects, and the support of the smaller cluster: its records' best pairs into the larger must
+    average more than SUPPORT. Pairs that a label confirms are joined first.
+    """
+    label = components(nodes, left[answer > 0], right[answer > 0])
+    ends, far = np.concatenate([left, right]), np.concatenate([right, left])
+    chance = np.tile(np.where(answer < 0, -1.0, probability), 2)
+    linked = np.tile(linked, 2)
+    while True:
+        between = label[ends] != label[far]
+        ends, far, chance, linked = ends[between], far[between], chance[between], linked[between]
+        first, second, score = _candidates(nodes, label, ends, far, chance, linked)
+        if not len(first):
+            return label
+        order = np.lexsort((np.maximum(first, second), np.minimum(first, second), -score.astype(np.float32)))
+        best = np.full(nodes, -1)
+        leaders, place = np.unique(first[order], return_index=True)
+        best[leaders] = second[order][place]
+        # A lone record needs no consent, or a person with many records would gain only one in a round.
+        joins = (best[best[leaders]] == leaders) | (np.bincount(label, minlength=nodes)[leaders] == 1)
+        if (answer < 0).any():  # two newcomers could be a rejected pair
+            guarded = np.isin(leaders, label[np.concatenate([left[answer < 0], right[answer < 0]])])
+            touched = np.isin(best[leaders], leaders[guarded]) | guarded
+            joins &= ~touched | (best[best[leaders]] == leaders)
+        label = components(nodes, leaders[joins], best[leaders[joins]])[label]
+
+
+def _candidates(
+    nodes: int, label: Ints, ends: Ints, far: Ints, chance: Floats, linked: Flags
+) -> tuple[Ints, Ints, Floats]:
+    """Each two clusters that may merge, both ways round, with the mean probability of all pairs between them."""
+    size = np.bincount(label, minlength=nodes)
+    example, pair = number(label[ends] * nodes + label[far])
+    first, second = label[ends[example]], label[far[example]]
+    links, rejections = add_up(pair, linked, len(example)), add_up(pair, chance < 0, len(example))
+    member, reach = number(pair * nodes + ends)
+    best = np.zeros(len(member))
+    np.maximum.at(best, reach, chance)
+    support = add_up(pair[member], best, len(example)) / size[first]
+    theirs = support[find(first * nodes + second, second * nodes + first)]
+    support = np.where(
+        size[first] == size[second], np.minimum(support, theirs), np.where(size[first] < size[second], support, theirs)
+    )
+    allowed = (links > 0) & (rejections == 0) & ((support > SUPPORT) | (np.minimum(size[first], size[second]) == 1))
+    score = add_up(pair, chance, len(example)) / (size[first] * size[second])
+    return first[allowed], second[allowed], score[allowed]

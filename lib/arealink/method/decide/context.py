@@ -1,0 +1,129 @@
+"""A pair's odds in context: given its housemates, and corrected by what its rivals reveal.
+
+The mixture sees each pair alone. But a pair whose record surely belongs to someone else is surely a non-match, so
+rivals label, for nothing, just the non-matches that look most like matches: twins, juniors, namesakes. EM over the
+matchings learns from them a logistic correction to the odds, along with the household evidence.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from arealink.method.arrays import Array, Flags, Floats, Ints
+from arealink.method.compare.comparer import states
+from arealink.method.compare.layout import ABSENT, DIFFERENT, EXACT, FIRST_BAND
+from arealink.method.decide.housemates import COMPANY
+from arealink.method.decide.rivals import LARGEST_LOG_WEIGHT
+from arealink.method.estimate.model import Pool, person_weight
+from arealink.method.estimate.table import Columns
+from arealink.method.hashing import combine
+from arealink.method.runs import number
+
+CELLS = 32
+"""Every term has 16 cells for pairs whose households link, and 16 for the rest."""
+PAIRED_FIELDS = 8
+_STATE = np.arange(ABSENT + 1)
+_ROUGH = np.select(
+    [_STATE == DIFFERENT, _STATE == ABSENT, (_STATE == EXACT) | (_STATE >= FIRST_BAND)], [0, 3, 2], 1
+).astype(np.uint8)
+SITUATIONS = 3 * len(COMPANY) ** 2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of some pairs."""
+
+    odds: Floats
+    """The log odds of each pair alone."""
+    pattern: Array
+    together: Flags
+    """Whether housemates link the pair's two households."""
+    company: Ints
+    """[pairs, 2]"""
+
+
+@dataclass(frozen=True)
+class Context:
+    unmatched: Floats
+    """[2, companies]: added to the log odds that a left, or a right, record has no match."""
+    situations: Floats
+    """[SITUATIONS]: the log likelihood ratio of the two records' company, by whether they share an address."""
+    corrections: Floats
+    """[terms, CELLS]"""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value.tolist() for name, value in vars(self).items()}
+
+    @staticmethod
+    def from_dict(saved: dict[str, Any]) -> "Context":
+        return Context(**{name: np.array(value) for name, value in saved.items()})
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Pairs as the context sees them. Pairs that look alike share a `kind`."""
+
+    kind: Ints
+    base: Floats
+    """[pairs]: the odds alone or, where the households link and the address has no more to say, the person's weight."""
+    situation: Ints
+    """[kinds]: SITUATIONS where the households link."""
+    cells: Array
+    """[terms, kinds]"""
+
+    def household(self, context: Context) -> Floats:
+        """[kinds]"""
+        return np.append(context.situations, 0)[self.situation]
+
+    def correction(self, context: Context) -> Floats:
+        """[kinds]"""
+        return sum(
+            (table[cells] for table, cells in zip(context.corrections, self.cells, strict=True)),
+            np.zeros(len(self.situation)),
+        )
+
+    def odds(self, context: Context) -> Floats:
+        """[pairs]"""
+        return self.base + (self.household(context) + self.correction(context))[self.kind]
+
+
+def terms_of(columns: Columns, pool: Pool, evidence: Evidence) -> Terms:
+    company = evidence.company[:, 0] * len(COMPANY) + evidence.company[:, 1]
+    words = evidence.pattern.T.astype(np.uint64) + np.uint64(1)
+    example, kind = number(combine(*words, np.where(evidence.together, 99, company + 1)))
+    pattern, together = evidence.pattern[example], evidence.together[example]
+    state = states(columns.layout, pattern).T
+    rough = _ROUGH[state]
+    address = _address(columns, pool, rough)
+    personal = [f for f, field in enumerate(columns.layout.fields) if f not in columns.address and field.parent is None]
+    telling = sorted(personal, key=lambda f: pool.chance[columns.starts[f] + EXACT])[:PAIRED_FIELDS]
+    cells = [address, *state, *(4 * a + b for a, b in combinations([address, *rough[sorted(telling)]], 2))]
+    person = np.zeros(len(example))
+    person[together] = person_weight(columns, pool, columns.levels(pattern[together]))
+    situation = np.where(together, SITUATIONS, address * len(COMPANY) ** 2 + company[example])
+    base = np.where(evidence.together, person[kind], evidence.odds)
+    return Terms(kind, base, situation, np.array(cells, np.uint8) + np.uint8(CELLS // 2) * together)
+
+
+def edge_weights(odds: Floats, unmatched: Floats, answer: Ints) -> Floats:
+    """A pair's weight in a matching: its odds, over the chance that both its records would otherwise go unmatched.
+
+    `unmatched` [pairs, 2] is in log odds, and infinite on a side whose records may have many partners.
+    `answer` is 1 or -1 where a label settles the pair.
+    """
+    log_weight = np.clip(odds + np.logaddexp(0, -unmatched).sum(axis=1), -LARGEST_LOG_WEIGHT, LARGEST_LOG_WEIGHT)
+    return np.where(answer < 0, 0.0, np.exp(np.where(answer > 0, LARGEST_LOG_WEIGHT + 20, log_weight)))
+
+
+def chance_of(odds: Floats) -> Floats:
+    """Log odds as a probability."""
+    return 0.5 + 0.5 * np.tanh(odds / 2)
+
+
+def _address(columns: Columns, pool: Pool, rough: Array) -> Array:
+    """0 where the address's telling fields mostly differ, 2 where they mostly agree, otherwise 1."""
+    fields = [f for f in columns.address if f != columns.layout.area and pool.chance[columns.starts[f] + EXACT] < 0.5]
+    differ, agree = (rough[fields] == 0).sum(axis=0), ((rough[fields] == 1) | (rough[fields] == 2)).sum(axis=0)
+    return np.where(differ > agree, 0, np.where(agree > 2 * differ, 2, 1)).astype(np.uint8)

@@ -1,0 +1,115 @@
+"""Learning the context without labels, by EM over the matchings of a sample of whole components."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from arealink.method.arrays import Array, Flags, Floats, Ints
+from arealink.method.compiled import compiled
+from arealink.method.decide.context import CELLS, SITUATIONS, Context, Terms, chance_of, edge_weights
+from arealink.method.decide.housemates import COMPANY
+from arealink.method.decide.rivals import Rivals
+from arealink.method.runs import add_up, number
+
+ROUNDS = 20
+SETTLED = 2e-5
+"""The mean change in a record's probabilities at which the rounds stop."""
+PRECISION = 2.0
+"""Of the normal prior on each correction."""
+SMOOTHING = 10.0
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Records, and the edges (left[k], right[k]) between them."""
+
+    is_right: Flags
+    company: Ints
+    unmatched: Floats
+    """The mixture's log odds that each record has no match."""
+    left: Ints
+    right: Ints
+    answer: Ints
+    exclusive: tuple[bool, bool]
+
+    def weights(self, odds: Floats, context: Context) -> Floats:
+        unmatched = self.unmatched + context.unmatched[self.is_right.astype(int), self.company]
+        return edge_weights(odds, np.stack([unmatched[self.left], unmatched[self.right]], axis=1), self.answer)
+
+    def rivals(self, weight: Floats, **options: int) -> Rivals:
+        """On a side whose records may have many partners, each edge gets a record of its own."""
+        spare, nodes = len(self.is_right) + np.arange(len(weight)), len(self.is_right)
+        left = self.left if self.exclusive[0] else spare
+        right = self.right if self.exclusive[1] else spare + len(weight) * (not self.exclusive[0])
+        return Rivals(left, right, weight, nodes + len(weight) * (2 - sum(self.exclusive)), **options)
+
+
+def neutral(terms: int) -> Context:
+    return Context(np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros((terms, CELLS)))
+
+
+def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
+    """`terms` are those of the graph's edges and then of edges that a rival has beaten, each worth `beaten_weight`."""
+    context, edges = neutral(len(terms.cells)), len(graph.left)
+    if not edges:
+        return context
+    worth = np.where(np.arange(len(terms.kind)) < edges, 1.0, beaten_weight)
+    example, row = number(terms.kind * 4096 + np.rint(np.clip(terms.base, -100, 100) * 2).astype(np.int64))
+    kind, pairs = terms.kind[example], add_up(row, worth, len(example))
+    base, cells = add_up(row, worth * terms.base, len(example)) / pairs, np.ascontiguousarray(terms.cells[:, kind])
+    probability = np.zeros(edges)
+    for turn in range(ROUNDS):
+        weight = graph.weights(terms.odds(context)[:edges], context)
+        if turn in (0, 3):
+            rivals = graph.rivals(weight, group=6)
+        probability, before = rivals.solve(weight, sweeps=10, tolerance=1e-3), probability
+        if np.abs(probability - before).sum() < SETTLED * len(graph.is_right):
+            break
+        matches = add_up(row[:edges], probability, len(example))
+        context = replace(context, unmatched=_unmatched(graph, probability, context.unmatched))
+        context = replace(context, situations=_situations(terms.situation[kind], matches, pairs - matches))
+        if any(graph.exclusive):
+            odds = base + (terms.household(context) + terms.correction(context))[kind]
+            _correct(context.corrections, cells, np.exp(np.clip(odds, -200, 200)), matches, pairs)
+    return context
+
+
+def _unmatched(graph: Graph, probability: Floats, shifts: Floats) -> Floats:
+    """A Newton step toward the shifts at which as many records are unmatched as the model expects."""
+    nodes = len(graph.is_right)
+    free = 1 - np.minimum(add_up(graph.left, probability, nodes) + add_up(graph.right, probability, nodes), 1)
+    cell, shifts = graph.is_right * len(COMPANY) + graph.company, shifts.ravel()
+    for _ in range(3):
+        expected = chance_of(graph.unmatched + shifts[cell])
+        slope = add_up(cell, free - expected, len(shifts)) - shifts / 4
+        shifts = shifts + np.clip(slope / (add_up(cell, expected * (1 - expected), len(shifts)) + 1 / 4), -1, 1)
+    return shifts.reshape(2, -1) * np.array(graph.exclusive)[:, None]
+
+
+def _situations(situation: Ints, matches: Floats, others: Floats) -> Floats:
+    """log P(company | match) / P(company | non-match), for each state of the address."""
+    together = situation == SITUATIONS
+    counts = np.array([add_up(situation[~together], own[~together], SITUATIONS) for own in (matches, others)])
+    counts = counts.reshape(2, -1, len(COMPANY) ** 2)
+    overall = (counts.sum(axis=0) + 1e-3) / (counts.sum(axis=0) + 1e-3).sum(axis=-1, keepdims=True)
+    shares = (counts + SMOOTHING * overall) / (counts.sum(axis=-1, keepdims=True) + SMOOTHING)
+    return np.log(shares[0] / shares[1]).ravel()  # type: ignore[no-any-return]
+
+
+@compiled
+def _correct(corrections: Floats, cells: Array, odds: Floats, matches: Floats, pairs: Floats) -> None:
+    """One Newton step for each term in turn, of the logistic regression of `matches` out of `pairs`."""
+    slope, curve = np.empty(CELLS), np.empty(CELLS)
+    for term in range(len(cells)):
+        for cell in range(CELLS):
+            slope[cell], curve[cell] = -PRECISION * corrections[term, cell], PRECISION
+        for row in range(len(odds)):
+            p = odds[row] / (1 + odds[row])
+            slope[cells[term, row]] += matches[row] - pairs[row] * p
+            curve[cells[term, row]] += pairs[row] * p * (1 - p)
+        for cell in range(CELLS):
+            step = max(min(slope[cell] / curve[cell], 1.0), -1.0)
+            corrections[term, cell] += step
+            slope[cell] = np.exp(step)
+        for row in range(len(odds)):
+            odds[row] *= slope[cells[term, row]]

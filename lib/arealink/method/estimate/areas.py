@@ -1,0 +1,119 @@
+"""Each area's own parameters, drawn toward the pool by as much as the areas turn out to be alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.estimate import start
+from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.model import Pool
+from arealink.method.estimate.pool import Labelled, with_labels
+from arealink.method.estimate.start import Setting
+from arealink.method.estimate.table import OTHER
+from arealink.method.mixture import Fit, Mixture, Prior, fit
+
+TOLERANCE = 5e-3
+BATCH_ROWS = 100_000
+BATCH_CELLS = 200_000
+SHARE_MATCHES = 10.0
+"""An area's class shares are drawn toward what its size predicts by this many matches' worth."""
+ALONE = 1.0
+"""The strength that leaves an area on its own, yet keeps every probability above 0."""
+
+
+@dataclass(frozen=True)
+class AreaData:
+    """What is known of every area before it is fitted."""
+
+    records: Ints
+    """[2, areas]: in a deduplication, the one file twice."""
+    pairs: Floats
+    """[areas, passes]"""
+
+
+@dataclass(frozen=True)
+class AreaFits:
+    """Some areas' fits. Every array is by area."""
+
+    area: Ints
+    shares: Floats
+    tables: Floats
+    totals: Floats
+    """[areas, classes]: expected pairs."""
+    seen: Floats
+    """[areas, classes, all levels]: expected pairs at each level."""
+    marginals: Floats
+    iterations: Ints
+    converged: Flags
+
+
+def fit_areas(
+    setting: Setting,
+    pool: Pool,
+    data: AreaData,
+    area: Ints,
+    counts: Counts,
+    labelled: Labelled,
+    strength: Floats | None,
+) -> Iterator[AreaFits]:
+    """Fit the areas of `counts`, whose rows are sorted by `area`, a batch at a time.
+
+    An area keeps the pool's odds ratios and moves its margins. `strength` [classes, columns] is in pairs. With None
+    nothing is fitted: the expected counts at the pool's parameters are what the strength is learned from.
+    """
+    options = setting.spec.model
+    areas, first = np.unique(area, return_index=True)
+    cost = first / BATCH_ROWS + np.arange(len(areas)) * pool.within.tables.size / BATCH_CELLS
+    for batch in np.split(np.arange(len(areas)), np.flatnonzero(np.diff(cost.astype(int))) + 1):
+        if not len(batch):
+            continue
+        own = areas[batch]
+        rows, marked = slice(first[batch[0]], np.searchsorted(area, own[-1], "right")), np.isin(labelled.area, own)
+        labels = Labelled(labelled.counts.take(marked), labelled.area[marked], labelled.match[marked])
+        groups = np.searchsorted(own, area[rows]), np.searchsorted(own, labels.area)
+        patterns = with_labels(setting.columns, pool.classes, counts.take(rows), labels, *groups)
+        expected, pairs = predicted(pool, data)[own], data.pairs[own].sum(axis=1)
+        shares = expected / expected.sum(axis=1, keepdims=True)
+        if options.areas == "pooled":
+            shares = pool.within.shares.repeat(len(own), axis=0)
+        begin = Mixture(
+            pool.within.sizes, pool.within.interactions, shares, pool.within.tables.repeat(len(own), axis=0)
+        )
+        if strength is None or options.areas == "pooled":
+            yield _summary(own, fit(patterns, begin, max_iterations=0), fitted=False)
+            continue
+        exclusive = np.array(setting.spec.exclusive)
+        most = data.records[exclusive][:, own].min(axis=0) if exclusive.any() else pairs
+        worth = (ALONE if options.areas == "separate" else SHARE_MATCHES) / np.maximum(expected[:, :1], 1)
+        result = fit(
+            patterns,
+            begin,
+            prior=Prior.toward(pool.within, strength, expected * worth),
+            # A lone pair in an area of one record each must still be able to fail as a match.
+            constraints=start.bounds(setting, pool.classes.households, pairs, np.minimum(most, 0.99 * pairs)),
+            label_weight=options.label_weight,
+            margins_only=True,
+            max_iterations=min(options.max_iterations, 100),
+            tolerance=TOLERANCE,
+            accelerate=False,
+        )
+        yield _summary(own, result, fitted=True)
+
+
+def predicted(pool: Pool, data: AreaData) -> Floats:
+    """[areas, classes]: the pairs that each class would have if only the sizes of the areas differed."""
+    size, pairs = np.sqrt(data.records[0] * data.records[1].astype(float)), data.pairs
+    overall = pool.within.shares[0] * pairs.sum()
+    same = np.outer(size / max(size.sum(), 1), overall[:OTHER])
+    other = pairs * np.minimum(overall[OTHER:] / np.maximum(pairs.sum(axis=0), 1), 1)
+    return np.hstack([same, np.maximum(other, 1e-3)]) + 1e-9
+
+
+def _summary(area: Ints, result: Fit, fitted: bool) -> AreaFits:
+    mixture, record = result.mixture, result.convergence
+    return AreaFits(
+        area, mixture.shares, mixture.tables, result.expected.totals, result.expected.marginals, mixture.marginals(),
+        record.iterations, record.converged | (not fitted),
+    )  # fmt: skip

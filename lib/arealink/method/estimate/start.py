@@ -1,0 +1,153 @@
+"""Where the pooled fit starts, what it is drawn toward, and what it may not do. The user gives none of this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from arealink.errors import InputError
+from arealink.method.arrays import Floats, Levels
+from arealink.method.compare.layout import DIFFERENT, EXACT
+from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
+from arealink.method.frequency import BAND_RATIO
+from arealink.method.mixture import MISSING, Bound, Mixture, Patterns, Prior, level_bound, ordered_levels, share_bound
+from arealink.spec.linkage import Spec
+
+MOST_CELLS = 1500
+"""In one joint table, counting "missing" as a level."""
+PERSONAL = ("given_name", "birth_date", "full_name", "identifier")
+"""The roles that tell one member of a household from another."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is known before any fit."""
+
+    spec: Spec
+    columns: Columns
+    sizes: tuple[int, int]
+    chance: list[Floats]
+    """For each column, the distribution of its levels among pairs drawn at random."""
+    housemates: float
+    """About how many pairs of housemates there would be if the files held the same households."""
+
+    @property
+    def most_matches(self) -> float:
+        """How many matches the files can hold."""
+        limits = [size for size, exclusive in zip(self.sizes, self.spec.exclusive, strict=True) if exclusive]
+        return min(limits, default=np.inf)
+
+
+def marginals(columns: Columns, levels: Levels, counts: Floats) -> list[Floats]:
+    """Each column's distribution where it is present, with half a pair added to every level."""
+    sums = (np.bincount(levels[:, c], counts, MISSING + 1)[:size] + 0.5 for c, size in enumerate(columns.sizes))
+    return [own / own.sum() for own in sums]
+
+
+def by_chance(columns: Columns, levels: Levels, counts: Floats) -> list[Floats]:
+    """The marginals of random pairs, less any pair that agrees too well to be there by chance."""
+    first = marginals(columns, levels, counts)
+    personal = [f for f in range(len(columns.layout.fields)) if f not in columns.address]
+    surprise = sum((-np.log(first[f][EXACT]) * (levels[:, f] == EXACT) for f in personal), np.zeros(len(counts)))
+    return marginals(columns, levels, counts * (surprise < np.log(counts.sum() + 1) + 2))
+
+
+def typical(setting: Setting) -> list[list[Floats]]:
+    """Each class's marginals as one would guess them: matches mostly agree, housemates agree on the household's
+    fields, and other pairs agree by chance but for their pass's key."""
+    columns, layout = setting.columns, setting.columns.layout
+    match, household = [], []
+    for c, chance in enumerate(setting.chance):
+        if c >= len(layout.fields):  # agreement by chance favours a common value in proportion to its frequency
+            guess = chance / BAND_RATIO ** np.arange(len(chance))
+        else:
+            guess = np.full(len(chance), 0.12 / max(len(chance) - 2, 1))
+            guess[DIFFERENT], guess[EXACT] = 0.08 * chance[DIFFERENT], 0.8
+        match.append(guess / guess.sum())
+        shared = layout.fields[columns.field(c)].field.in_household
+        household.append(match[-1] if shared else 0.98 * chance + 0.02 * match[-1])
+    others = [
+        [np.eye(len(chance))[EXACT] + 1e-6 if c in key else chance for c, chance in enumerate(setting.chance)]
+        for key in layout.passes
+    ]
+    return [match, household, *others]
+
+
+def prior(setting: Setting, guess: list[list[Floats]]) -> Prior:
+    """A few pairs' worth of the guess. Other pairs get more, so that where a tight pass holds little but matches,
+    its non-matches still look like non-matches and cannot split the matches in two."""
+    strength = np.full((len(guess), len(setting.chance)), 10.0)
+    strength[OTHER:] = 20 + min(setting.sizes) / 100
+    extra = setting.spec.model.alpha - 1
+    centre = [
+        [own * s + extra for own, s in zip(row, each, strict=True)] for row, each in zip(guess, strength, strict=True)
+    ]
+    return Prior.toward(
+        Mixture.from_marginals(np.ones(len(guess)), centre), strength + extra * np.array(setting.columns.sizes), 0.01
+    )
+
+
+def start(setting: Setting, guess: list[list[Floats]], patterns: Patterns, households: bool) -> Mixture:
+    """The guess, except that a pass with far more pairs than there can be matches shows its other pairs itself."""
+    assert patterns.classes is not None
+    matches = min(min(setting.sizes), patterns.counts.sum()) / 2
+    shares, classes = [matches, matches * households], guess[:OTHER]
+    for klass, own in enumerate(guess[OTHER:], OTHER):
+        rows = patterns.classes[:, OTHER] == klass
+        pairs = patterns.counts[rows].sum()
+        seen, trust = (
+            marginals(setting.columns, patterns.levels[rows], patterns.counts[rows]),
+            max(1 - 6 * matches / (pairs + 1), 0),
+        )
+        classes.append([trust * a + (1 - trust) * b for a, b in zip(seen, own, strict=True)])
+        shares.append(pairs * max(trust, 0.1))
+    return Mixture.from_marginals(np.array(shares) + 1e-6, classes, [interactions(setting)] * len(classes))
+
+
+def interactions(setting: Setting) -> list[tuple[int, ...]]:
+    """Those that the configuration states, the parts of an address, and each derived key with its field."""
+    columns, layout = setting.columns, setting.columns.layout
+    groups = [[layout.names.index(name) for name in group] for group in setting.spec.model.interactions]
+    derived = [[f, *(k for k, key in enumerate(layout.fields) if key.parent == f)] for f in range(len(layout.fields))]
+    taken = {f for group in groups for f in group}
+    address: list[list[int]] = [[]]
+    # Fields that nearly always agree go last, so that they are the ones left over if the address is too long.
+    for f in sorted(columns.address, key=lambda f: setting.chance[f][EXACT]):
+        if layout.fields[f].parent is None and f not in taken and setting.chance[f][EXACT] < 0.98:
+            cells = np.prod([columns.sizes[k] + 1 for own in (*address[-1], f) for k in derived[own]])
+            if cells > 3 * MOST_CELLS:
+                address.append([])
+            address[-1].append(f)
+    return [tuple(group) for group in (*groups, *address, *derived) if len(group) > 1]
+
+
+def bounds(setting: Setting, households: bool, pairs: Floats, most_matches: Floats) -> list[Bound]:
+    """The configuration's constraints, and those that keep each class what its name says. Arrays are by group."""
+    layout = setting.columns.layout
+    found = [share_bound("no more matches than the files can hold", MATCH, upper=np.minimum(most_matches / pairs, 1))]
+    stated = {(constraint.klass, constraint.field) for constraint in setting.spec.model.constraints}
+    for f in layout.with_role(*PERSONAL):
+        if setting.chance[f][DIFFERENT] < 0.8:  # too few values to tell people apart
+            continue
+        if ("match", layout.names[f]) not in stated:
+            found.append(level_bound(f"matches mostly agree on {layout.names[f]}", MATCH, f, DIFFERENT, upper=0.4))
+        if households and ("household", layout.names[f]) not in stated:
+            found.append(
+                level_bound(f"housemates mostly differ on {layout.names[f]}", HOUSEHOLD, f, DIFFERENT, lower=0.7)
+            )
+    for number, constraint in enumerate(setting.spec.model.constraints, 1):
+        name, klass = f"model.constraints number {number}", CLASS_NAMES.index(constraint.klass)
+        classes = list(range(OTHER, OTHER + len(layout.passes))) if klass == OTHER else [klass]
+        if klass == HOUSEHOLD and not households:
+            raise InputError(f"{name} is on the household class, which this model lacks. Set classes = 3 under [model]")
+        if constraint.field is None:
+            found.append(share_bound(name, classes, *constraint.bounds))
+            continue
+        f = layout.names.index(constraint.field)
+        names = layout.fields[f].levels
+        if unknown := [level for level in constraint.levels if level not in names]:
+            raise InputError(f'{name}: {constraint.field} has no level "{unknown[0]}". Its levels: {", ".join(names)}')
+        levels = [names.index(level) for level in constraint.levels]
+        for k in (k for k in classes if k < OTHER or f not in layout.passes[k - OTHER]):
+            found += ordered_levels(name, k, f, levels) if constraint.ordered else []
+            found += [level_bound(name, k, f, levels, *constraint.bounds)] if constraint.bounds != (None, None) else []
+    return found

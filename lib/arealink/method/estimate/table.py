@@ -1,0 +1,95 @@
+"""From the kernel's patterns to the estimator's table.
+
+The estimator's columns are the fields, and then a frequency column for each banded field, present only where the
+field agrees exactly. Its classes are the matches, the housemates, and then the other pairs of each pass: a pass's
+key distorts its non-matches, but its matches are just those matches whose pattern has the key.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from arealink.method.arrays import Array, Floats, Ints, Levels
+from arealink.method.compare.comparer import states
+from arealink.method.compare.layout import ABSENT, BANDS, EXACT, FIRST_BAND, Layout
+from arealink.method.mixture import MISSING, Patterns
+
+MATCH, HOUSEHOLD, OTHER = 0, 1, 2
+"""The classes. That of pass p's other pairs is OTHER + p."""
+CLASS_NAMES = ("match", "household", "other")
+
+_STATE = np.arange(ABSENT + 1)
+_LEVEL = np.where(_STATE == ABSENT, MISSING, np.where(_STATE >= FIRST_BAND, EXACT, _STATE)).astype(np.uint8)
+_BAND = np.where((_STATE >= FIRST_BAND) & (_STATE < ABSENT), _STATE - FIRST_BAND, MISSING).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Columns:
+    layout: Layout
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (*self.layout.names, *(f"{self.layout.names[f]} frequency" for f in self.layout.banded))
+
+    @cached_property
+    def level_names(self) -> tuple[tuple[str, ...], ...]:
+        return (*(field.levels for field in self.layout.fields), *(BANDS for _ in self.layout.banded))
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(map(len, self.level_names))
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum([0, *self.sizes])
+
+    @cached_property
+    def address(self) -> list[int]:
+        """The fields that say where someone lives."""
+        fields = self.layout.fields
+        surnames = self.layout.with_role("surname")
+        return [f for f, field in enumerate(fields) if field.field.in_household and not {f, field.parent} & {*surnames}]
+
+    def span(self, column: int) -> slice:
+        """A column's place among all levels."""
+        return slice(self.starts[column], self.starts[column + 1])
+
+    def field(self, column: int) -> int:
+        """The field that a column describes."""
+        fields = len(self.layout.fields)
+        return column if column < fields else self.layout.banded[column - fields]
+
+    def observed(self, marginals: Floats, present: Floats) -> Floats:
+        """[classes, all levels]: the share of pairs that have each level's column, given the share with each field."""
+        fields = [self.field(c) for c in range(len(self.sizes))]
+        exact = np.where(np.arange(len(fields)) < len(present), 1, marginals[:, self.starts[fields] + EXACT])
+        return np.repeat(present[fields] * exact, self.sizes, axis=1)
+
+    def levels(self, pattern: Array) -> Levels:
+        """[rows, columns], with MISSING for no value."""
+        state = states(self.layout, pattern)
+        return np.hstack([_LEVEL[state], _BAND[state[:, list(self.layout.banded)]]])
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Which classes a pair may belong to."""
+
+    households: bool
+    key_present: Floats
+    """[passes]: the share of all pairs in which both records have the key. Summing out missing values assumes that
+    they are as common in every class, but a pass's own pairs never lack its key; this makes up for that."""
+
+    def patterns(
+        self, columns: Columns, passes: Ints, levels: Levels, counts: Floats, group: Ints | None = None
+    ) -> Patterns:
+        """Rows with three slots: match, household and other."""
+        classes = np.empty((len(passes), 3), np.int16)
+        classes[:, MATCH], classes[:, HOUSEHOLD], classes[:, OTHER] = (
+            MATCH,
+            HOUSEHOLD if self.households else -1,
+            passes + OTHER,
+        )
+        offsets = np.log(np.maximum(self.key_present, 1e-9))[:, None] * [1.0, 1.0, 0.0]
+        return Patterns(levels, counts, columns.sizes, classes, offsets[passes], group=group)

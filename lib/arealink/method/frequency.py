@@ -1,0 +1,68 @@
+"""How common each record's values are where it lives, as a band.
+
+The model learns a weight for agreement in each band, so Smith counts for less than Zabrinsky.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from arealink.method.arrays import Flags, Floats, Ints, Words
+from arealink.method.compare.layout import BANDS
+from arealink.method.hashing import combine
+from arealink.method.runs import add_up, find, number
+
+KEPT_VALUES = 50_000
+SMOOTHING = 300.0  # the whole file's frequencies count for this many local records
+BAND_RATIO = 3.0
+_AVERAGE = BANDS.index("average")
+
+
+@dataclass(frozen=True)
+class Common:
+    """One field's commonest values in the whole input, as sorted words, with their counts."""
+
+    words: Words
+    counts: Floats
+    total: float
+    squares: float
+    """The sum of count * (count - 1) over all values."""
+
+
+def count_values(words: Words, counts: Floats) -> Common:
+    """Sum the counts of each word. All of a word's counts must be here."""
+    example, group = number(words)
+    sums = add_up(group, counts, len(example))
+    return merge_common([Common(words[example], sums, sums.sum(), (sums * (sums - 1)).sum())])
+
+
+def merge_common(parts: Sequence[Common]) -> Common:
+    words, counts = np.concatenate([part.words for part in parts]), np.concatenate([part.counts for part in parts])
+    words, counts = words[counts > 2], counts[counts > 2]
+    kept = np.lexsort((words, -counts))[:KEPT_VALUES]
+    kept = kept[np.argsort(words[kept])]
+    return Common(words[kept], counts[kept], sum(part.total for part in parts), sum(part.squares for part in parts))
+
+
+def with_bands(words: Words, common: Mapping[int, Common], locality: Ints, right: Flags, household: Ints) -> Words:
+    """`words` [records, fields] with the band of each field in `common`.
+
+    A value's local count is of the other households that have it, so one large family does not make its name common.
+    Smoothing toward the whole input keeps a typo, or a name that is merely absent here, from looking rarer than rare.
+    """
+    words = words.copy()
+    for f, overall in common.items():
+        rows = np.flatnonzero(words[:, f])
+        example, value = number(combine(locality[rows] + 1, words[rows, f]))
+        once = number(household[rows] * len(example) + value)[0]
+        place, side = locality[rows[example]], right[rows[once]]
+        counts = np.maximum(*(add_up(value[once[chosen]], None, len(example)) for chosen in (side, ~side)))
+        local = np.bincount(place, counts)[place]
+        known = find(overall.words, words[rows[example], f])
+        everywhere = np.append(overall.counts, 2)[known] / max(overall.total, 1)
+        frequency = (counts - 1 + SMOOTHING * everywhere) / (local - 1 + SMOOTHING)
+        average = max(overall.squares, 1) / max(overall.total, 1) ** 2
+        band = np.clip(np.rint(np.log(frequency / average) / np.log(BAND_RATIO)) + _AVERAGE, 0, len(BANDS) - 1)
+        words[rows, f] |= band.astype(np.uint64)[value]
+    return words

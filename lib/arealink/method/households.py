@@ -1,0 +1,63 @@
+"""Who lives with whom, within one file."""
+
+import numpy as np
+
+from arealink.method.arrays import Ints, Words
+from arealink.method.compare.encode import BAND_BITS
+from arealink.method.compare.layout import Layout
+from arealink.method.graph import components
+from arealink.method.hashing import combine
+from arealink.method.runs import number
+
+LARGEST = 16
+"""A dwelling with more records than this is an institution or a block of flats: only its families are households."""
+
+
+def dwelling_keys(layout: Layout) -> list[list[int]]:
+    """Sets of fields on any one of which two records share a dwelling.
+
+    A typo in one address field must not turn someone out, so a shared surname stands in for any one of them.
+    """
+
+    def own(*roles: str) -> list[int]:
+        return [f for f in layout.with_role(*roles) if layout.fields[f].field.in_household]
+
+    place, surname = own("postcode")[:1] or own("town")[:1], own("surname")[:1]
+    house = own("address")[:1] or own("house_number")[:1] + own("street")[:1] or own("coordinates")[:1]
+    keys = [[f] for f in own("phone")]
+    if house and (len(house) == 2 or not own("house_number", "street")):
+        address = place + house
+        keys.append(address)
+        keys += [[*(f for f in address if f != lost), *surname] for lost in address if surname and len(address) > 1]
+    elif surname and own("postcode"):
+        keys.append(place + house + surname)
+    return keys
+
+
+def find_households(layout: Layout, words: Words, within: Words, given: Words | None) -> Ints:
+    """For each record, the first row of its household.
+
+    `within` (not 0) keeps files and localities apart. `given` is the hash of a household key from the file itself.
+    """
+    values = (words >> BAND_BITS).T
+    if given is not None:
+        keys = [combine(within, given)]
+    else:
+        unit = [values[f] + np.uint64(1) for f in layout.with_role("unit")]  # no unit is a unit like any other
+        phones = [[f] for f in layout.with_role("phone")]
+        keys = [combine(within, *values[key], *([] if key in phones else unit)) for key in dwelling_keys(layout)]
+    rows = np.arange(len(words))
+    if not keys:
+        return rows
+    leaders = []
+    for key in keys:
+        example, group = number(key)
+        leaders.append(np.where(key != 0, example[group], rows))
+    household = components(len(rows), np.tile(rows, len(keys)), np.concatenate(leaders))
+    crowded = np.flatnonzero(np.bincount(household)[household] > LARGEST)
+    surname = [values[f, crowded] for f in layout.with_role("surname")[:1]]
+    family = combine(household[crowded] + 1, *surname)
+    example, group = number(family)
+    small = (np.bincount(group)[group] <= LARGEST) & (family != 0)
+    household[crowded] = components(len(rows), crowded[small], crowded[example[group]][small])[crowded]
+    return household

@@ -1,0 +1,156 @@
+"""The third stage: fit the pool on the driver, from capped counts, and then every area on the executors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import partial
+
+import numpy as np
+
+from arealink.engines import Inbox, Step
+from arealink.files.storage import Folder
+from arealink.method.arrays import Floats
+from arealink.method.estimate import design, variation
+from arealink.method.estimate.areas import ALONE, AreaData, AreaFits, fit_areas
+from arealink.method.estimate.diagnose import area_flags, diagnose
+from arealink.method.estimate.model import Pool
+from arealink.method.estimate.pool import Labelled, fit_pool
+from arealink.method.estimate.start import Setting, by_chance
+from arealink.method.estimate.table import MATCH, Columns
+from arealink.method.estimate.unproposed import unproposed_share
+from arealink.method.mixture import Mixture
+from arealink.pipeline.count import Counted, by_area
+from arealink.pipeline.job import Job, part
+from arealink.pipeline.labels import Labels
+from arealink.pipeline.model import Model, load_model, save_model
+from arealink.pipeline.parameters import Fitted, write_parameters
+from arealink.pipeline.read import Read
+from arealink.progress import track
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """Its folder has model.json with its areas, and parameters.csv. Arrays are by area."""
+
+    folder: Folder
+    fitted: Fitted
+    warnings: list[str]
+
+
+def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Model | None, folder: Folder) -> Estimated:
+    """Fit the model or, given a `saved` one, only see what it makes of these files."""
+    spec, columns = job.spec, Columns(job.layout)
+    chance = columns.levels(counted.chance.pattern), counted.chance.count
+    setting = Setting(
+        spec, columns, read.sizes, by_chance(columns, *chance), float(np.sqrt(counted.housemates[[0, -1]].prod()))
+    )
+    data = AreaData(read.records[[0, -1], :-1], counted.pairs[:-1])
+    key_present = (read.keyed[[0, -1], :-1] / np.array(read.sizes)[:, None]).prod(axis=0)
+    warnings: list[str] = []
+    convergence = {"iterations": 0, "converged": True}
+    if saved is None:
+        with track("fit the pool"):
+            pool, fit = fit_pool(setting, counted.pool, key_present, labels.proposed)
+            warnings = diagnose(setting, pool, fit, counted.pairs.sum(axis=0), read.present)
+            convergence = {
+                "iterations": int(fit.convergence.iterations[0]),
+                "converged": bool(fit.convergence.converged[0]),
+            }
+    else:
+        pool = saved.pool
+
+    def each_area(label: str, strength: Floats | None) -> AreaFits:
+        work = partial(_fit_home, setting, pool, data, labels.proposed, strength, counted.folder / "counts")
+        return _in_order(
+            pool, len(read.areas), job.engine.run([Step(label, len(counted.homes), work)]) if data.pairs.any() else []
+        )
+
+    fits = each_area("compare areas", None)
+    correlation = design.correlation(counted.record_sums)
+    effects = variation.design_effects(fits.totals, data.records.astype(float), correlation, any(spec.exclusive))
+    varied = variation.measure(columns, fits.seen, effects)
+    fixed = {"separate": ALONE, "pooled": 1e18}.get(spec.model.areas)
+    strength = varied.strength if fixed is None else np.full_like(varied.strength, fixed)
+    if saved is None and spec.model.areas != "pooled":
+        fits = each_area("fit areas", strength)
+    has_pairs = data.pairs.sum(axis=1) > 0
+    areas = (
+        Mixture(pool.within.sizes, pool.within.interactions, fits.shares[has_pairs], fits.tables[has_pairs])
+        if has_pairs.any()
+        else None
+    )
+    names = [name for name, has in zip(read.areas, has_pairs, strict=True) if has]
+    model = saved or Model(columns.names, columns.level_names, job.layout.pass_names, pool, names, areas)
+    save_model(model, folder)
+
+    own = model.for_areas(read.areas)
+    marginals = fits.marginals if saved is None else own.marginals()[:-1]
+    errors = variation.standard_errors(columns, marginals, fits.seen, effects, varied.between, strength)
+    fitted = Fitted(
+        shares=own.shares,
+        matches=np.append(
+            fits.totals[:, MATCH],
+            max(pool.mixture.shares[0, MATCH] * counted.pairs.sum() - fits.totals[:, MATCH].sum(), 0),
+        ),
+        iterations=np.append(fits.iterations, convergence["iterations"]),
+        converged=np.append(fits.converged, convergence["converged"]),
+        flags=area_flags(columns, data, fits),
+        strength=strength,
+        differ=variation.p_values(varied.statistic, varied.degrees),
+        unproposed_share=unproposed_share(columns, pool.mixture, *chance),
+    )
+    totals, present = (
+        pool.mixture.shares * pool.pairs,
+        (read.present[[0, -1]] / np.array(read.sizes)[:, None]).prod(axis=0),
+    )
+    overall = variation.design_effects(totals, np.array(read.sizes, float)[:, None], correlation, any(spec.exclusive))[
+        0
+    ]
+    write_parameters(
+        folder,
+        columns,
+        pool,
+        read.areas,
+        marginals,
+        errors,
+        totals.T * columns.observed(pool.mixture.marginals()[0], present) / overall,
+    )
+    return Estimated(folder, fitted, warnings)
+
+
+def fitted_model(estimated: Estimated) -> Model:
+    return load_model(f"{estimated.folder.uri}/model.json")
+
+
+def _fit_home(
+    setting: Setting,
+    pool: Pool,
+    data: AreaData,
+    labelled: Labelled,
+    strength: Floats | None,
+    counts: Folder,
+    home: int,
+    _: Inbox,
+) -> Iterator[AreaFits]:
+    if counts.has(part(home)):
+        area, table = by_area(counts.read(part(home)))
+        yield from fit_areas(setting, pool, data, area[area >= 0], table.take(area >= 0), labelled, strength)
+
+
+def _in_order(pool: Pool, areas: int, parts: list[AreaFits]) -> AreaFits:
+    """Every area's fit. One with no pairs has the pool's parameters."""
+    within, marginals = pool.within, pool.within.marginals()
+    blank = (
+        np.zeros(1, int),
+        within.shares,
+        within.tables,
+        0 * within.shares,
+        0 * marginals,
+        marginals,
+        np.zeros(1, int),
+        np.ones(1, bool),
+    )
+    fits = AreaFits(*(array.repeat(areas, axis=0) for array in blank))
+    for some in parts:
+        for name in (item.name for item in fields(AreaFits)):
+            getattr(fits, name)[some.area] = getattr(some, name)
+    return fits

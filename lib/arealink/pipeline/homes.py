@@ -1,0 +1,76 @@
+"""Records at home: numbered, grouped into households, given frequency bands, and sent on to the units."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.engines import Inbox, Send, scatter
+from arealink.files.storage import Folder
+from arealink.method.blocking import pass_keys
+from arealink.method.compare.layout import Layout
+from arealink.method.frequency import with_bands
+from arealink.method.hashing import combine, hash_text, uniform
+from arealink.method.households import find_households
+from arealink.method.localities import HOME_BITS, Homes
+from arealink.method.runs import find
+from arealink.method.tables import take, to_numpy, with_columns
+from arealink.method.units import Units, route
+from arealink.pipeline.job import part
+from arealink.pipeline.read import Read
+from arealink.spec.linkage import Spec
+
+CHANCE = "chance"
+CHANCE_RECORDS = 500
+"""About this many records of each file are compared with each other, to see what agrees by chance."""
+
+
+def send_home(layout: Layout, read: Read, homes: Homes, task: int, _: Inbox) -> Iterator[Send]:
+    records = (read.folder / "coded").read(read.parts[task])
+    words, id_hash = to_numpy(records["words"]), hash_text(records["id"])
+    area = np.full(len(records), -1, np.int32)
+    if layout.area is not None:
+        order = np.argsort(read.area_words)
+        area[:] = np.append(order, -1)[find(read.area_words[order], words[:, layout.area])]
+    locality = homes.locality(layout, area, words, id_hash).astype(np.int32)
+    origin = (task << HOME_BITS) + np.arange(len(records))
+    records = with_columns(records, hash=id_hash, area=area, locality=locality, origin=origin)
+    yield from scatter("records", records, homes.home[locality])
+
+
+def settle_home(
+    spec: Spec, layout: Layout, read: Read, units: Units, folder: Folder, home: int, inbox: Inbox
+) -> Iterator[Any]:
+    """Write the home's records, with `number`, `household` (its first member's number) and banded `words`.
+
+    Their `origin` is the part of the first stage, above HOME_BITS bits that hold their row in it.
+    """
+    if "records" not in inbox:
+        return
+    records = inbox.pop("records").combine_chunks()
+    locality, right, id_hash = (to_numpy(records[name]) for name in ("locality", "right", "hash"))
+    # Within a locality records go by the hash of their id, so that the order of the input's rows leaves no trace.
+    records = take(records, np.argsort(locality.astype(np.uint64) << np.uint64(44) | id_hash >> np.uint64(20)))
+    locality, right, id_hash, words = (to_numpy(records[name]) for name in ("locality", "right", "hash", "words"))
+    given = to_numpy(records["household"]) if spec.household_columns else None
+    household = find_households(layout, words, combine(2 * locality + right + 1), given)
+    words = with_bands(words, dict(zip(layout.banded, read.common, strict=True)), locality, right, household)
+    first = home << HOME_BITS
+    records = with_columns(records, words=words, number=first + np.arange(len(records)), household=first + household)
+    folder.write(part(home), records)
+    yield "housemates", np.bincount(right, np.bincount(household)[household] - 1, len(spec.sides))
+
+    slim = compared_columns(records)
+    drawn = uniform(combine(id_hash, salt=1)) * np.array(read.sizes)[right.astype(int)] < CHANCE_RECORDS
+    yield Send(0, CHANCE, take(with_columns(slim, right=right), drawn))
+    rows, unit, as_left, as_right = route(units, pass_keys(layout, words), ~right, right | spec.dedupe)
+    yield from scatter("records", slim, unit, rows, as_left=as_left, as_right=as_right)
+
+
+def compared_columns(records: pa.Table) -> pa.Table:
+    """What the kernel needs of a home's records."""
+    names = records.column_names
+    return records.select(
+        [name for name in names if name in ("words", "area", "number") or name.startswith(("text_", "sound_"))]
+    )

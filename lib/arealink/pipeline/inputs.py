@@ -1,0 +1,95 @@
+"""Opening the inputs: files, tables in memory, and what only Spark reads."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from arealink.engines import Engine
+from arealink.errors import InputError
+from arealink.files.sources import TABLE_ROWS, Opened, match_columns, open_source, reads, select
+from arealink.files.storage import Folder
+from arealink.method.compare.layout import Layout
+from arealink.method.standardise import Reading, settle
+from arealink.pipeline.job import part
+from arealink.spec.linkage import AREA, Spec
+from arealink.spec.source import Side, Source
+
+HEAD_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a task needs to turn one file's rows into records."""
+
+    spec: Spec
+    layout: Layout
+    side: Side
+    name: str
+    readings: Mapping[str, Reading]
+
+
+def wanted_columns(spec: Spec, layout: Layout, side: Side) -> dict[str, str]:
+    """Each column that a file must have, and where the configuration asks for it."""
+    wanted = dict.fromkeys(filter(None, [spec.id_column(side)]), "id")
+    for compared in layout.fields:
+        where = (
+            f"fields.{compared.name}" if compared.name in spec.fields else AREA if compared.name == AREA else "passes"
+        )
+        for column in compared.field.columns(compared.name, side) if compared.key is None else ():
+            wanted.setdefault(column, where)
+    for where, columns in (("household", spec.household_columns), ("groups", group_columns(spec, layout))):
+        for column in columns:
+            wanted.setdefault(column, where)
+    return wanted
+
+
+def group_columns(spec: Spec, layout: Layout) -> list[str]:
+    """The groups that are plain columns. A text field is grouped by its standardised value."""
+    return [name for name in spec.groups if name not in layout.names or layout.field(name).field.kind != "text"]
+
+
+def open_files(spec: Spec, layout: Layout, tables: Mapping[Side, Any]) -> dict[Side, Opened]:
+    """Open the sides that are files which we read ourselves. This needs no engine, so faults show at once."""
+    sides = (side for side in spec.sides if side not in tables and reads(spec.source(side)))
+    return {side: open_source(spec.source(side), wanted_columns(spec, layout, side)) for side in sides}
+
+
+def stage_table(engine: Engine, spec: Spec, layout: Layout, side: Side, table: Any, folder: Folder) -> Opened:
+    """Copy the wanted columns of an Arrow table, a Spark DataFrame or (for None) Spark's source into `folder`.
+
+    Nothing tells whether such an input has changed, so its fingerprint is new every time.
+    """
+    wanted, name = wanted_columns(spec, layout, side), f"the {side} table"
+    if isinstance(table, pa.Table):
+        table = select(table, wanted, name)
+        for number, start in enumerate(range(0, max(len(table), 1), TABLE_ROWS)):
+            folder.create().write(part(number, "parquet"), table.slice(start, TABLE_ROWS))
+    elif engine.name != "spark":
+        raise InputError(f"only Spark reads the {side} input. Use --engine spark, or save it as CSV or Parquet")
+    else:
+        from arealink.engines.frames import read_frame, save_frame
+
+        frame = read_frame(engine, spec.source(side)) if table is None else table
+        save_frame(frame, match_columns(frame.columns, wanted, name), folder.create())
+    opened = open_source(Source(path=folder.uri, format="parquet"), wanted)
+    return replace(opened, name=name, fingerprint=uuid.uuid4().hex)
+
+
+def recipes(spec: Spec, layout: Layout, opened: Mapping[Side, Opened]) -> dict[Side, Recipe]:
+    """Settle how each file writes each field, from its first rows."""
+    heads = {side: source.head(HEAD_ROWS) for side, source in opened.items()}
+    for side, head in heads.items():
+        if not len(head):
+            raise InputError(f"{opened[side].name} has no records. Check the path, and that rows follow its header")
+    sources, readings = {side: spec.source(side) for side in opened}, {}
+    for compared in (compared for compared in layout.fields if compared.key is None):
+        name, field = compared.name, compared.field
+        samples = {side: [head[column] for column in field.columns(name, side)] for side, head in heads.items()}
+        readings[name] = settle(name, field, samples, sources)
+    return {
+        side: Recipe(spec, layout, side, source.name, {name: reading[side] for name, reading in readings.items()})
+        for side, source in opened.items()
+    }

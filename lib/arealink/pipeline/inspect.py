@@ -1,0 +1,69 @@
+"""Looking into a finished run."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.engines.local import LocalEngine
+from arealink.errors import InputError
+from arealink.files.storage import Folder
+from arealink.method.arrays import Flags, Ints
+from arealink.method.blocking import first_pass, pass_keys
+from arealink.method.compare.layout import Layout, lay_out
+from arealink.method.tables import to_numpy, whole
+from arealink.pipeline.lookup import fetch
+from arealink.pipeline.run import MARKER, SUMMARY, check_format, read_stage
+from arealink.spec.linkage import Spec
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A finished run: its results, and the stages under work/ that made them."""
+
+    folder: Folder
+    summary: dict[str, Any]
+
+    @staticmethod
+    def at(place: str) -> "Finished":
+        folder = Folder.at(place)
+        if not (folder.has(MARKER) and folder.has(SUMMARY)):
+            raise InputError(f"{place} is not a finished run. Give the folder that `arealink link --out` wrote")
+        check_format(folder)
+        return Finished(folder, folder.read_json(SUMMARY))
+
+    @cached_property
+    def spec(self) -> Spec:
+        return Spec.model_validate(self.summary["configuration"])
+
+    @cached_property
+    def layout(self) -> Layout:
+        return lay_out(self.spec)
+
+    def work(self, stage: str) -> Folder:
+        folder = self.folder / "work" / self.summary["stages"][stage]
+        if not folder.has("done.json"):
+            raise InputError(f"{self.folder.uri} has lost its work/ folder, which this needs. Run the linkage again")
+        return folder
+
+    def stage(self, name: str, kind: type[T]) -> T:
+        return read_stage(self.work(name), kind)
+
+    def fetch(self, left_ids: pa.Array, right_ids: pa.Array) -> tuple[pa.Table, Ints, Ints]:
+        """As `lookup.fetch`."""
+        left_ids, right_ids = (whole(ids).cast(pa.string()) for ids in (left_ids, right_ids))
+        return fetch(LocalEngine(), self.work("count") / "homes", left_ids, right_ids, self.spec.dedupe)
+
+
+def proposed(run: str, pairs: pa.Table) -> Flags:
+    """Whether a pass proposes each pair of `id_left` and `id_right`."""
+    finished = Finished.at(run)
+    records, left, right = finished.fetch(pairs["id_left"], pairs["id_right"])
+    keys = np.vstack(
+        [pass_keys(finished.layout, to_numpy(records["words"])), np.zeros(len(finished.layout.passes), np.uint64)]
+    )
+    return first_pass(keys[left], keys[right]) >= 0

@@ -1,0 +1,110 @@
+"""A saved model: model.json, and beside it each area's tables in model_areas.parquet."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arealink.errors import InputError
+from arealink.files.storage import Folder, read_bytes
+from arealink.method.decide.context import Context
+from arealink.method.estimate.model import Pool
+from arealink.method.estimate.table import Classes, Columns
+from arealink.method.mixture import Mixture
+from arealink.method.tables import table_of, texts, to_numpy
+
+FORMAT = 1
+AREAS_FILE = "model_areas.parquet"
+
+
+@dataclass(frozen=True)
+class Model:
+    columns: Sequence[str]
+    levels: Sequence[Sequence[str]]
+    passes: Sequence[str]
+    pool: Pool
+    area_names: list[str]
+    areas: Mixture | None
+    """A group for each of `area_names`."""
+    context: Context | None = None
+    """What rivals and households taught. It is learned after scoring."""
+
+    def for_areas(self, names: Sequence[str]) -> Mixture:
+        """A group for each area named, the pool's where the model has not seen it; then one for pairs across areas."""
+        known = {name: k for k, name in enumerate(self.area_names, 2)}
+        every = Mixture.stack([self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])])
+        return every.take([*(known.get(name, 1) for name in names), 0])
+
+    def check_fits(self, columns: Columns, name: str) -> None:
+        """Refuse a configuration whose patterns mean something else."""
+        given = dict(zip(columns.names, map(list, columns.level_names), strict=True))
+        own = dict(zip(self.columns, map(list, self.levels), strict=True))
+        remedy = "Use the configuration that it was fitted with, or leave out --model"
+        if list(own.items()) != list(given.items()):
+            odd = [column for column in {**own, **given} if own.get(column) != given.get(column)]
+            raise InputError(f"{name} has other fields or levels ({', '.join(odd) or 'their order'}). {remedy}")
+        if list(self.passes) != list(columns.layout.pass_names):
+            raise InputError(f"{name} has the passes {'; '.join(self.passes)}. {remedy}")
+
+
+def model_json(model: Model) -> dict[str, Any]:
+    pool = model.pool
+    return {
+        "format": FORMAT,
+        "fields": dict(zip(model.columns, map(list, model.levels), strict=True)),
+        "passes": list(model.passes),
+        "households": pool.classes.households,
+        "key_present": pool.classes.key_present.tolist(),
+        "pairs": pool.pairs,
+        "all_pairs": pool.all_pairs,
+        "chance": pool.chance.tolist(),
+        "pool": pool.mixture.to_dict(),
+        "within_areas": pool.within.to_dict(),
+        "areas": len(model.area_names),
+        "context": None if model.context is None else model.context.to_dict(),
+    }
+
+
+def save_model(model: Model, folder: Folder) -> None:
+    if model.areas is not None:
+        folder.write(
+            AREAS_FILE, table_of(area=texts(model.area_names), shares=model.areas.shares, tables=model.areas.tables)
+        )
+    folder.write_bytes("model.json", json.dumps(model_json(model), allow_nan=False).encode())
+
+
+def load_model(path: str, areas: bool = True) -> Model:
+    """Open model.json and, with `areas`, the file beside it."""
+    place = Folder(Folder.at(path).uri.rpartition("/")[0])
+    try:
+        saved = json.loads(read_bytes(path))
+        if saved["format"] != FORMAT:
+            raise InputError(f"{path} has model format {saved['format']}, and this arealink reads {FORMAT}. Upgrade it")
+        classes, within = (
+            Classes(saved["households"], np.array(saved["key_present"])),
+            Mixture.from_dict(saved["within_areas"]),
+        )
+        pool = Pool(
+            classes,
+            Mixture.from_dict(saved["pool"]),
+            within,
+            np.array(saved["chance"]),
+            saved["pairs"],
+            saved["all_pairs"],
+        )
+        names, own = [], None
+        if areas and saved["areas"]:
+            if not place.has(AREAS_FILE):
+                raise InputError(f"{path} needs {AREAS_FILE} beside it. Copy the two together")
+            table = place.read(AREAS_FILE)
+            shares, tables = (
+                to_numpy(table[name].combine_chunks().flatten()).reshape(len(table), -1)
+                for name in ("shares", "tables")
+            )
+            names, own = table["area"].to_pylist(), Mixture(within.sizes, within.interactions, shares, tables)
+        context = None if saved["context"] is None else Context.from_dict(saved["context"])
+        return Model(list(saved["fields"]), list(saved["fields"].values()), saved["passes"], pool, names, own, context)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not an arealink model. Give the model.json of a run") from None

@@ -1,0 +1,133 @@
+"""The fourth stage: score the pairs, gather them into components, and learn their context from a sample."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.engines import Inbox, Send, Step
+from arealink.files.storage import Folder
+from arealink.method.arrays import Floats, Ints
+from arealink.method.decide.context import Context, Evidence, terms_of
+from arealink.method.decide.learn import Graph, learn
+from arealink.method.estimate.table import Columns
+from arealink.method.hashing import combine, uniform
+from arealink.method.runs import find
+from arealink.method.tables import take, to_numpy
+from arealink.pipeline.count import Counted
+from arealink.pipeline.edges import WEIGHT_BINS, Scoring, keep_patterns, pick_edges
+from arealink.pipeline.estimate import Estimated
+from arealink.pipeline.job import Job, part
+from arealink.pipeline.labels import Labels
+from arealink.pipeline.model import load_model
+from arealink.pipeline.prune import first_bounds, prune, second_bounds
+from arealink.pipeline.read import Read
+from arealink.pipeline.regroup import gather_components, join_pieces, move_components
+
+SAMPLED_RECORDS = 200_000
+LEAST_UNMATCHED = 0.005
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Its folder has records/ and edges/: whole components, part for part. Arrays by area end with no area."""
+
+    folder: Folder
+    context: Context
+    unmatched: Floats
+    prior: Floats
+    weights: Floats
+    """[3, WEIGHT_BINS]: the expected pairs of each class, by weight."""
+    too_low: Floats
+    """The expected matches among pairs that scored too low to be kept."""
+    cut: int
+    """Edges left out so that no component outgrew a task."""
+
+
+def score(job: Job, read: Read, counted: Counted, labels: Labels, estimated: Estimated, folder: Folder) -> Scored:
+    unmatched, prior = _priors(job, read, estimated.fitted.matches)
+    model, rate = f"{estimated.folder.uri}/model.json", min(SAMPLED_RECORDS / read.records.sum(), 1.0)
+    scoring = Scoring(job.spec, job.layout, read.areas, model, counted.folder, folder, labels, unmatched, prior, rate)
+    for name in ("scratch", "records", "edges"):
+        (folder / name).create()
+    homes = len(counted.homes)
+    results = job.engine.run([
+        Step("score patterns", homes, partial(keep_patterns, scoring)),
+        Step("pick pairs", len(counted.units), partial(pick_edges, scoring)),
+        Step("weigh rivals", homes, partial(first_bounds, scoring)),
+        Step("weigh housemates", homes, partial(second_bounds, scoring)),
+        Step("prune", homes, partial(prune, scoring)),
+        Step("join components", 1, join_pieces),
+        Step("move components", homes, partial(move_components, scoring)),
+        Step("gather components", homes, partial(_gather, scoring)),
+        Step("learn from rivals", 1, partial(_learn, scoring, int(read.records.sum()))),
+    ])  # fmt: skip
+    folder.remove("scratch")
+    too_low, weights = np.zeros(len(prior)), np.zeros((3, len(WEIGHT_BINS)))
+    for name, value in results:
+        if name == "too low":
+            too_low[value[0]] += value[1]
+        elif name == "weights":
+            weights += value
+    last = dict(results)
+    return Scored(folder, last["context"], unmatched, prior, weights, too_low, last.get("cut", 0))
+
+
+def evidence_of(edges: pa.Table) -> Evidence:
+    return Evidence(*(to_numpy(edges[name]) for name in ("odds", "pattern", "together", "company")))
+
+
+def graph_of(exclusive: tuple[bool, bool], unmatched: Floats, records: pa.Table, rows: Ints, answer: Ints) -> Graph:
+    right, company, area = (to_numpy(records[name]) for name in ("right", "company", "area"))
+    return Graph(right, company, unmatched[right.astype(int), area], rows[:, 0], rows[:, 1], answer, exclusive)
+
+
+def _priors(job: Job, read: Read, matches: Floats) -> tuple[Floats, Floats]:
+    """`Scoring.unmatched` and `Scoring.prior`, from the expected matches within each area and then across areas."""
+    records = read.records[[0, -1]].astype(float)
+    totals = records.sum(axis=1, keepdims=True)
+    placed = np.minimum(
+        matches.sum() * records[:, -1:] / totals, matches[-1]
+    )  # records with no area match as others do
+    matched = np.append(matches[:-1], 0) + (matches[-1] - placed) * records / np.maximum(totals - records[:, -1:], 1)
+    matched[:, -1:] = placed
+    share = np.maximum((np.maximum(records - matched, 0) + 1) / (records + 2), LEAST_UNMATCHED)
+    unmatched = np.where(np.array(job.spec.exclusive)[:, None], np.log(share / (1 - share)), np.inf)
+    pairs = records[0] * ((totals[1] - 1) / 2 if job.spec.dedupe else totals[1])
+    overall = (matches.sum() + 0.5) / (pairs.sum() + 1)
+    chance = np.clip((matched[0] + 0.5) / (pairs + 0.5 / overall), 1e-300, 0.5)
+    return unmatched, np.log(chance / (1 - chance))
+
+
+def _gather(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
+    if not (scoring.counted / "homes").has(part(home)):
+        return
+    records, edges = gather_components(scoring, home, inbox)
+    (scoring.folder / "records").write(part(home), records)
+    (scoring.folder / "edges").write(part(home), edges)
+    if not scoring.spec.dedupe:
+        drawn = uniform(combine(to_numpy(records["draw"]), salt=2)) < scoring.sample_rate
+        names = ["ends", "hash", "odds", "pattern", "together", "company", "answer"]
+        yield Send(0, "records", take(records.select(["number", "hash", "right", "company", "area"]), drawn))
+        yield Send(
+            0, "edges", take(edges.select(names), to_numpy(edges["active"]) & drawn[to_numpy(edges["rows"])[:, 0]])
+        )
+        yield Send(0, "beaten", (scoring.folder / "scratch").read(f"beaten-{part(home)}", names))
+
+
+def _learn(scoring: Scoring, all_records: int, _: int, inbox: Inbox) -> Iterator[Any]:
+    model, columns = load_model(scoring.model, areas=False), Columns(scoring.layout)
+    if model.context is not None or scoring.spec.dedupe:
+        yield "context", model.context or Context(np.zeros((2, 3)), np.zeros(0), np.zeros((0, 0)))
+        return
+    records = take(inbox["records"], np.argsort(to_numpy(inbox["records"]["hash"]), kind="stable"))
+    edges = take(inbox["edges"], np.argsort(to_numpy(inbox["edges"]["hash"])))
+    numbers = to_numpy(records["number"])
+    order = np.argsort(numbers)
+    rows = order[find(numbers[order], to_numpy(edges["ends"]))]
+    graph = graph_of(scoring.spec.exclusive, scoring.unmatched, records, rows, to_numpy(edges["answer"]))
+    terms = terms_of(columns, model.pool, evidence_of(pa.concat_tables([edges, inbox["beaten"]])))
+    yield "context", learn(graph, terms, len(records) / all_records / scoring.sample_rate)

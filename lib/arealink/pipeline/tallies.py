@@ -1,0 +1,100 @@
+"""Sums over decided pairs and records, by area, by pass and by the groups that the user names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.errors import InputError
+from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.compare.layout import Layout
+from arealink.method.decide.rule import LINK, REVIEW, STATUSES, Edges
+from arealink.method.runs import add_up
+from arealink.method.tables import to_numpy, whole
+from arealink.spec.linkage import Spec
+
+MAX_GROUPS = 1000
+PAIR_SUMS = (
+    "links",
+    "review",
+    "false",
+    "false_variance",
+    "missed",
+    "missed_variance",
+    "in_review",
+    "recovered",
+    "lifted",
+    "tied",
+)
+"""`recovered` and `lifted` are the matches that households found: that no pass proposed, and that scored too low."""
+SUMS = (*PAIR_SUMS, *(f"{side} {status}" for side in ("left", "right") for status in STATUSES))
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """A row of `areas` or `groups` holds SUMS, and then how many records lack each field."""
+
+    areas: Floats
+    passes: Floats
+    """[passes + 2, PAIR_SUMS]"""
+    groups: dict[tuple[str, str | None], Floats]
+    """By column and value. A pair is in its left record's group."""
+
+
+def tally(
+    spec: Spec,
+    layout: Layout,
+    areas: int,
+    records: pa.Table,
+    status: Ints,
+    edges: Edges,
+    decision: Ints,
+    area: Ints,
+    passes: Ints,
+    by_household: Flags,
+    tied: Flags,
+) -> Tallies:
+    p, link, review, unproposed = edges.probability, decision == LINK, decision == REVIEW, passes >= len(layout.passes)
+    terms = (
+        link, review, (1 - p) * link, p * (1 - p) * link, p * ~link, p * (1 - p) * ~link, p * review,
+        p * unproposed, p * (by_household & ~unproposed), tied,
+    )  # fmt: skip
+    outcome = to_numpy(records["right"]) * len(STATUSES) + status
+    fields = len(layout.fields)
+    record, field = np.divmod(np.flatnonzero(to_numpy(records["words"]) == 0), fields)
+
+    def of_pairs(group: Ints, size: int) -> Floats:
+        return np.stack([add_up(group, term, size) for term in terms], axis=1)
+
+    def of_both(pair_group: Ints, record_group: Ints, size: int) -> Floats:
+        statuses = add_up(record_group * 2 * len(STATUSES) + outcome, None, size * 2 * len(STATUSES))
+        lacking = add_up(record_group[record] * fields + field, None, size * fields).reshape(size, fields)
+        return np.hstack([of_pairs(pair_group, size), statuses.reshape(size, 2 * len(STATUSES)), lacking])
+
+    groups: dict[tuple[str, str | None], Floats] = {}
+    for g, name in enumerate(spec.groups):
+        coded = whole(records[f"group_{g}"]).dictionary_encode(null_encoding="encode")
+        _check_groups(name, len(coded.dictionary))
+        group = to_numpy(coded.indices).astype(np.int64)
+        sums = of_both(group[edges.rows[:, 0]], group, len(coded.dictionary))
+        groups |= {(name, value): row for value, row in zip(coded.dictionary.to_pylist(), sums, strict=True)}
+    by_area = of_both(area % (areas + 1), to_numpy(records["area"]).astype(np.int64) % (areas + 1), areas + 1)
+    return Tallies(by_area, of_pairs(passes, len(layout.passes) + 2), groups)
+
+
+def merge_tallies(parts: Sequence[Tallies]) -> Tallies:
+    groups: dict[tuple[str, str | None], Floats] = {}
+    for key, sums in (item for part in parts for item in part.groups.items()):
+        groups[key] = groups.get(key, 0) + sums
+    ordered = sorted(groups, key=lambda key: (key[0], key[1] is None, key[1] or ""))
+    return Tallies(
+        np.sum([p.areas for p in parts], axis=0),
+        np.sum([p.passes for p in parts], axis=0),
+        {key: groups[key] for key in ordered},
+    )
+
+
+def _check_groups(name: str, values: int) -> None:
+    if values > MAX_GROUPS:
+        raise InputError(f'groups: "{name}" has over {MAX_GROUPS:,} values. Name a column with a few, such as sex')

@@ -1,0 +1,37 @@
+"""A unit's pairs, pass by pass, and patterns as the outputs show them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.method.arrays import Array, Words
+from arealink.method.blocking import block_pairs, pass_keys
+from arealink.method.compare.comparer import NO_RANK
+from arealink.method.compare.kernel import Pairs
+from arealink.method.compare.layout import Layout
+from arealink.method.estimate.table import Columns
+from arealink.method.mixture import MISSING
+from arealink.method.tables import named, to_numpy
+from arealink.spec.linkage import Spec
+
+
+def unit_passes(spec: Spec, layout: Layout, records: pa.Table) -> Iterator[tuple[int, Pairs, Words]]:
+    """Each pass, the pairs that it is the first to propose, and the key of each of their tiles."""
+    keys = pass_keys(layout, to_numpy(records["words"]))
+    as_left, as_right = to_numpy(records["as_left"]), to_numpy(records["as_right"])
+    rank = to_numpy(records["number"]) if spec.dedupe else NO_RANK
+    for p in range(keys.shape[1]):
+        bit = np.uint32(1 << p)
+        yield p, *block_pairs(keys[:, p], as_left & bit != 0, as_right & bit != 0, keys[:, :p], rank)
+
+
+def level_columns(layout: Layout, pattern: Array, bands: bool = False) -> dict[str, pa.Array]:
+    """`level_<field>` for each field and, with `bands`, `frequency_<field>` for each banded one."""
+    columns = Columns(layout)
+    levels, fields, out = np.ascontiguousarray(columns.levels(pattern).T), len(layout.fields), {}
+    for c, names in enumerate(columns.level_names if bands else columns.level_names[:fields]):
+        name = f"{'level' if c < fields else 'frequency'}_{layout.names[columns.field(c)]}"
+        codes = np.where(levels[c] == MISSING, len(names), levels[c]).astype(np.int8)
+        out[name] = named(codes, [*names, "missing" if c < fields else None])
+    return out
