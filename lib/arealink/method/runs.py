@@ -38,7 +38,7 @@ def number(keys: Array) -> tuple[Ints, Ints]:
 def find(ordered: Array, wanted: Array) -> Ints:
     """Where each wanted value stands in a sorted array, or -1."""
     if not len(ordered):
-        return np.full(len(wanted), -1)
+        return np.full(wanted.shape, -1)
     place = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
     return np.where(ordered[place] == wanted, place, -1)
 
