@@ -24,7 +24,7 @@ def chromium():
 
 @contextmanager
 def page_of(browser, **options):
-    """A new page, which fails the test if a script throws, logs an error, breaks the page's policy or opens a dialog."""
+    """A new page, which fails the test if a script throws, logs an error, breaks its policy or opens a dialog."""
     faults = []
     page = browser.new_page(**{"viewport": {"width": 1280, "height": 900}, **options})
     page.on("pageerror", lambda error: faults.append(str(error)))
