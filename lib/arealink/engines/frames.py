@@ -1,11 +1,12 @@
 """Spark DataFrames, in and out."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from arealink.engines import Engine
@@ -15,6 +16,8 @@ from arealink.files.places import ending
 from arealink.files.sources import TABLE_ROWS, in_tables
 from arealink.files.storage import Folder
 from arealink.spec.source import Source
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1", "[::1]")
 
 
 def read_frame(engine: Engine, source: Source) -> DataFrame:
@@ -52,3 +55,16 @@ def save_frame(frame: DataFrame, columns: Mapping[str, str], folder: Folder) -> 
     chosen.mapInArrow(save, "unused int").collect()
     if not folder.names():
         folder.write("part-empty.parquet", to_arrow_schema(chosen.schema).empty_table().rename_columns(names))
+
+
+def open_parquet(session: SparkSession, folder: Folder) -> DataFrame:
+    """One of our folders. Spark takes a path as a pattern, and a bare one as lying in its default file system."""
+    return session.read.parquet(("file://" if folder.local else "") + re.sub(r"([][{}*?\\])", r"\\\1", folder.uri))
+
+
+def on_this_machine(engine: Engine) -> bool:
+    """Whether the tasks run where this process does, and so see its files."""
+    assert isinstance(engine, SparkEngine)
+    session = engine.session
+    here = not type(session).__module__.startswith("pyspark.sql.connect") or session.client.host in _LOOPBACK
+    return here and str(session.conf.get("spark.master", "")).startswith("local")

@@ -1,10 +1,12 @@
 """CSV files that people will open in a spreadsheet."""
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as csv
 
-from arealink.files.storage import Folder
+from arealink.files.storage import Folder, read_bytes
 from arealink.method.tables import whole
 
 
@@ -21,3 +23,22 @@ def inert(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 def write_sheet(folder: Folder, name: str, table: pa.Table) -> None:
     with folder.writing(name) as stream:
         csv.write_csv(pa.Table.from_arrays([inert(column) for column in table.columns], table.column_names), stream)
+
+
+def read_sheet(folder: Folder, name: str, texts: Sequence[str]) -> pa.Table:
+    """What `write_sheet` was given. `texts` are the columns of text, so that area 007 is not read as 7."""
+    converting = csv.ConvertOptions(
+        column_types=dict.fromkeys(texts, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+    data = pa.BufferReader(read_bytes(f"{folder.uri}/{name}"))
+    table = csv.read_csv(data, parse_options=csv.ParseOptions(newlines_in_values=True), convert_options=converting)
+
+    def restored(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_string(column.type):
+            return pc.replace_substring_regex(column, r"^'('*[=+@\t\r-])", r"\1")
+        return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
+
+    return pa.Table.from_arrays([restored(column) for column in table.columns], table.column_names)

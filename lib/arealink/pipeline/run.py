@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -42,7 +43,8 @@ class Run:
 
         The folder is named for `depends_on`, the stages before it and our version, so a stale one is never found.
         """
-        state = json.dumps([depends_on, list(self.stages.values()), _version()], default=str)
+        earlier = [self.stages[other] for other in takewhile(lambda other: other != name, self.stages)]
+        state = json.dumps([depends_on, earlier, _version()], default=str)
         self.stages[name] = f"{name}-{hashlib.sha256(state.encode()).hexdigest()[:16]}"
         folder, start = self.folder / "work" / self.stages[name], time.perf_counter()
         if folder.has("done.json"):
@@ -51,7 +53,7 @@ class Run:
             (self.folder / "work").remove(self.stages[name])
             folder.write_bytes("done.json", json.dumps(_plain(work(folder.create()))).encode())
         result = read_stage(folder, kind)
-        self.seconds[name] = round(time.perf_counter() - start, 2)
+        self.seconds.setdefault(name, round(time.perf_counter() - start, 2))
         return result
 
     def draft(self) -> Folder:

@@ -1,0 +1,249 @@
+"""The Python API: `link` for a whole linkage, and `stages` for one stage at a time."""
+
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from arealink.config import Config, load
+from arealink.errors import InputError
+from arealink.files.sheets import read_sheet
+from arealink.files.sources import match_columns
+from arealink.files.storage import Folder
+from arealink.method.compare.layout import lay_out
+from arealink.pipeline.inputs import wanted_columns
+from arealink.pipeline.link import Request, Stages, begin
+from arealink.pipeline.run import SUMMARY
+from arealink.propose.blocks import Preview, preview
+from arealink.report import write_report
+from arealink.spec.source import Side
+
+Path = str | os.PathLike[str]
+_LABELS = "the labels table"
+_NEEDS_OUT = "Spark's executors cannot reach a temporary folder here. Set out to a folder that every machine reaches"
+
+
+class _Scratch:
+    """A folder that only its owner can read. It goes when nothing refers to it, or at the latest when Python ends."""
+
+    def __init__(self) -> None:
+        self.folder = Folder(tempfile.mkdtemp(prefix="arealink-"))
+        self.remove = weakref.finalize(self, shutil.rmtree, self.folder.uri, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class _Tables:
+    """Gives tables of the caller's kind: Spark's if there is a `session`, otherwise Arrow's or pandas's."""
+
+    session: Any
+    arrow: bool
+    scratch: _Scratch | None
+
+    def of(self, table: pa.Table) -> Any:
+        if self.session is not None:
+            return self.session.createDataFrame(table)
+        return table if self.arrow else table.to_pandas()
+
+    def read(self, folder: Folder) -> Any:
+        if self.session is None:
+            return self.of(pa.concat_tables(folder.parts()))
+        from arealink.engines.frames import open_parquet
+
+        if self.scratch is not None:  # a frame made from this one refers to the session, and to nothing of ours
+            weakref.finalize(self.session, lambda held: held.remove(), self.scratch)
+        return open_parquet(self.session, folder)
+
+
+@dataclass(frozen=True)
+class Linkage:
+    """A finished linkage. Its tables are of the kind that went in, and have the columns of the run folder's files."""
+
+    summary: dict[str, Any] = field(repr=False)
+    """summary.json: counts, estimated errors, warnings and the configuration."""
+    model: dict[str, Any] = field(repr=False)
+    """model.json."""
+    _folder: Folder
+    _tables: _Tables
+
+    @cached_property
+    def pairs(self) -> Any:
+        """Every pair with a probability of 0.01 or more, with its `decision`."""
+        return self._tables.read(self._unchanged() / "pairs")
+
+    @cached_property
+    def records(self) -> Any:
+        """Every input record, with its status and best partner."""
+        return self._tables.read(self._unchanged() / "records")
+
+    @cached_property
+    def areas(self) -> Any:
+        """A row for each area."""
+        return self._tables.of(read_sheet(self._unchanged(), "areas.csv", ["area", "flags"]))
+
+    def __repr__(self) -> str:
+        return f"<Linkage: {self.summary['links']:,} links, {self.summary['review']:,} pairs to review>"
+
+    def _unchanged(self) -> Folder:
+        if not self._folder.has(SUMMARY) or self._folder.read_json(SUMMARY) != self.summary:
+            raise InputError(f"{self._folder.uri} no longer holds this linkage. Give each linkage its own out")
+        return self._folder
+
+
+@dataclass(frozen=True)
+class Underway:
+    """A linkage under way. Each method runs the stages before its own, and none is run twice."""
+
+    _stages: Stages
+    _tables: _Tables
+
+    def blocks(self) -> Preview:
+        """What the passes would compare. No pair is compared yet."""
+        return preview(self._stages)
+
+    def patterns(self) -> Any:
+        """How many pairs show each pattern of levels, by area and pass."""
+        self._stages.finish("patterns", write_report)
+        return self._tables.read(self._stages.count()[1].folder / "patterns")
+
+    def model(self) -> Any:
+        """The fitted probability of each level, by area, pass, class and field."""
+        self._stages.finish("model", write_report)
+        texts = ["area", "pass", "class", "field", "level"]
+        return self._tables.of(read_sheet(self._stages.estimate()[3].folder, "parameters.csv", texts))
+
+    def pairs(self) -> Linkage:
+        """Score and decide the pairs, which finishes the linkage."""
+        out = self._stages.request.out
+        self._stages.finish("report" if self._tables.scratch is None else "pairs", write_report)
+        linkage = Linkage(out.read_json(SUMMARY), out.read_json("model.json"), out, self._tables)
+        if self._stages.job.engine.name != "local":  # Spark's results may be too large to fetch unasked
+            return linkage
+        vars(linkage).update({name: getattr(linkage, name) for name in ("pairs", "records", "areas")})
+        vars(linkage)["_tables"] = replace(self._tables, scratch=None)
+        return linkage
+
+
+def link(
+    left: Any,
+    right: Any,
+    config: Config,
+    *,
+    out: Path | None = None,
+    engine: str | None = None,
+    master: str | None = None,
+    model: Path | None = None,
+    labels: Any = None,
+) -> Linkage:
+    """Link `left` to `right`, or deduplicate `left` if `right` is None. If both are None, the configuration's serve.
+
+    Each is a Spark or pandas DataFrame, an Arrow table or a path, and the results are of the same kind (pandas for
+    paths). `config` is a TOML file, a mapping of the same shape, or a Spec. `out` is a run folder to keep, with a
+    report. `model` is a run's model.json, to link without refitting. `labels` is a path or a table of id_left,
+    id_right and label. A fault in any of them raises InputError.
+    """
+    with stages(left, right, config, out=out, engine=engine, master=master, model=model, labels=labels) as underway:
+        return underway.pairs()
+
+
+@contextmanager
+def stages(
+    left: Any,
+    right: Any,
+    config: Config,
+    *,
+    out: Path | None = None,
+    engine: str | None = None,
+    master: str | None = None,
+    model: Path | None = None,
+    labels: Any = None,
+) -> Iterator[Underway]:
+    """As `link`, but each stage waits to be called: `blocks()`, `patterns()`, `model()` and `pairs()`."""
+    given: dict[Side, Any] = {"left": left, "right": right}
+    paths = {side: os.fspath(value) for side, value in given.items() if isinstance(value, str | os.PathLike)}
+    spec = load(config, left=paths.get("left"), right=paths.get("right"), two_files=right is not None)
+    if right is None and left is not None:
+        spec = load(spec.model_dump(exclude_unset=True, by_alias=True, exclude={"right"}))
+    frames = {side: value for side, value in given.items() if value is not None and side not in paths}
+    session = next((frame.sparkSession for frame in frames.values() if _is_spark(frame)), None)
+    tables = {
+        side: frame if _is_spark(frame) else _to_arrow(frame, wanted_columns(spec, lay_out(spec), side), side)
+        for side, frame in frames.items()
+    }
+    if out is None and master and not master.startswith(("local", "sc://")):
+        raise InputError(_NEEDS_OUT)
+    scratch = _Scratch() if out is None else None
+    arrow = bool(frames) and not _is_pandas(next(iter(frames.values())))
+    with ExitStack() as stack:
+        if scratch is not None:  # a notebook keeps the last traceback, and with it the folder
+            stack.push(lambda fault, *_: bool(fault and scratch.remove()))
+        with _labels_file(labels) as stated:
+            folder = Folder.at(out or "") if scratch is None else scratch.folder
+            request = Request(spec, folder, tables, None if model is None else os.fspath(model), stated)
+            begun = stack.enter_context(begin(request, engine, master, session))
+        if scratch is not None and begun.job.engine.name == "spark":
+            from arealink.engines.frames import on_this_machine
+
+            if not on_this_machine(begun.job.engine):
+                raise InputError(_NEEDS_OUT)
+        if labels is not None and not isinstance(labels, str | os.PathLike):
+            begun.request, begun.stated = replace(request, labels=_LABELS), replace(begun.stated, name=_LABELS)
+        yield Underway(begun, _Tables(session, arrow, scratch))
+
+
+@contextmanager
+def _labels_file(labels: Any) -> Iterator[str | None]:
+    if labels is None or isinstance(labels, str | os.PathLike):
+        yield None if labels is None else os.fspath(labels)
+        return
+    wanted = dict.fromkeys(("id_left", "id_right", "label"), "labels")
+    with tempfile.TemporaryDirectory(prefix="arealink-") as folder:
+        path = f"{folder}/labels.parquet"
+        pq.write_table(labels.toArrow() if _is_spark(labels) else _to_arrow(labels, wanted, "labels"), path)
+        try:
+            yield path
+        except InputError as error:
+            raise InputError(str(error).replace(path, _LABELS)) from None
+
+
+def _is_spark(table: Any) -> bool:
+    return hasattr(type(table), "sparkSession")
+
+
+def _is_pandas(table: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
+
+
+def _to_arrow(table: Any, wanted: Mapping[str, str], name: str) -> pa.Table:
+    """A pandas DataFrame's wanted columns, a named index among them, or all of anything that Arrow reads."""
+    if not _is_pandas(table):
+        if not hasattr(table, "__arrow_c_stream__"):
+            raise InputError(f"{name} is a {type(table).__name__}. Give a DataFrame, an Arrow table or a path")
+        return pa.table(table)
+    levels = [level for level in table.index.names if level is not None and level not in table.columns]
+    names = [str(column) for column in (*table.columns, *levels)]
+    columns = [column for _, column in table.items()] + [table.index.get_level_values(level) for level in levels]
+    matched = match_columns(names, wanted, f"the {name} table")
+    return pa.Table.from_arrays([_column(columns[names.index(own)]) for own in matched.values()], list(matched))
+
+
+def _column(values: Any) -> pa.Array:
+    """A column of several types, such as 2134 beside "K1A 0B1", becomes text. Every kind of NaN becomes null."""
+    import pandas as pd
+
+    if isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
+        values = values.astype(object)
+    if values.dtype != object:
+        return pa.array(values, from_pandas=True)
+    absent, objects = pd.isna(values.to_numpy()), values.to_numpy()
+    if pd.api.types.infer_dtype(objects[~absent]) in ("string", "bytes", "floating", "mixed-integer-float"):
+        return pa.array(objects, mask=absent)
+    return pa.array(values.astype(str).to_numpy(), pa.string(), mask=absent)

@@ -1,0 +1,1 @@
+"""Before a linkage: proposing a configuration from the files, and showing what its passes would compare."""
