@@ -20,8 +20,10 @@ def inert(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return pc.replace_substring_regex(array, r"^('*[=+@\t\r-])", r"'\1")
 
 
-def write_sheet(folder: Folder, name: str, table: pa.Table) -> None:
+def write_sheet(folder: Folder, name: str, table: pa.Table, *, bom: bool = False) -> None:
+    """With `bom`, the file starts with the mark that Excel needs in order to read names as UTF-8."""
     with folder.writing(name) as stream:
+        stream.write("\ufeff".encode() * bom)
         csv.write_csv(pa.Table.from_arrays([inert(column) for column in table.columns], table.column_names), stream)
 
 
@@ -42,3 +44,20 @@ def read_sheet(folder: Folder, name: str, texts: Sequence[str]) -> pa.Table:
         return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
 
     return pa.Table.from_arrays([restored(column) for column in table.columns], table.column_names)
+
+
+# What a spreadsheet would turn into a number, a date or a truth value. Short whole numbers come back as they went.
+_CONVERTED = (
+    r"(?:0.+|\d{12,}|\d+\D.*|[.,(#$£€].*|true|false"
+    r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W?\d[\d\W]*)$"
+)
+
+
+def guard_ids(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Ids for `write_sheet`, with an apostrophe before any that a spreadsheet would alter, such as 007 or MAR1."""
+    return pc.replace_substring_regex(whole(ids), rf"(?is)^('*{_CONVERTED})", r"'\1")
+
+
+def plain_ids(ids: pa.Array) -> pa.Array:
+    """Ids without the apostrophe that `guard_ids` or `write_sheet` gave them."""
+    return pc.replace_substring_regex(ids, rf"(?is)^'('*(?:[=+@\t\r-]|{_CONVERTED}))", r"\1")

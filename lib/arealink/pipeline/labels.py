@@ -1,29 +1,36 @@
 """Labels: pairs whose truth someone has stated."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from arealink.errors import InputError
+from arealink.files.sheets import plain_ids
 from arealink.files.sources import open_source
 from arealink.files.storage import Folder
 from arealink.method.arrays import Array, Flags, Ints
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.pool import Labelled
 from arealink.method.standardise import as_text
-from arealink.method.tables import to_numpy
+from arealink.method.tables import texts, to_numpy
+from arealink.pipeline.answers import LABELS, Answer, Label, Pair, latest, marks_of, read_entries, unchanged, values_of
 from arealink.pipeline.count import Counted
 from arealink.pipeline.job import Job
 from arealink.pipeline.lookup import compare_listed, fetch
+from arealink.pipeline.read import Read
+from arealink.pipeline.settled import Settled, ordered
 from arealink.spec.linkage import Spec
 from arealink.spec.source import Source
 
 MAX_LABELS = 1_000_000
-_SPELLINGS = {
-    **dict.fromkeys(("match", "same", "link", "true", "yes", "y", "1"), True),
-    **dict.fromkeys(("nonmatch", "different", "nonlink", "false", "no", "n", "0"), False),
-    **dict.fromkeys(("unsure", "unknown", ""), None),
+_OVERRULE = "Remove the label, or make the file overrule the answers with `arealink review RUN --import`"
+_SPELLINGS: dict[str, Label] = {
+    **dict.fromkeys(("match", "same", "link", "true", "yes", "y", "1"), "match"),
+    **dict.fromkeys(("nonmatch", "different", "nonlink", "false", "no", "n", "0"), "nonmatch"),
+    **dict.fromkeys(("unsure", "unknown", ""), "unsure"),
 }
 
 
@@ -32,7 +39,9 @@ class Stated:
     """A file of labels: for each pair of ids, whether it is a match and which record of the file first says so."""
 
     name: str
-    pairs: dict[tuple[str, str], tuple[bool, int]]
+    pairs: dict[Pair, tuple[bool, int]]
+    answers: list[Answer] = field(default_factory=list)
+    """The run folder's own, from review."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Labels:
     """[pairs, 2]"""
     passes: Ints
     pattern: Array
+    warnings: list[str]
 
     @property
     def proposed(self) -> Labelled:
@@ -57,50 +67,121 @@ class Labels:
         )
 
 
-def read_labels(spec: Spec, path: str | None) -> Stated:
-    """Read id_left, id_right and label, and refuse labels that contradict each other or the cardinality."""
-    if path is None:
-        return Stated("", {})
-    opened = open_source(Source(path=path), dict.fromkeys(("id_left", "id_right", "label"), "--labels"))
+def label_rows(spec: Spec, path: str, option: str) -> Iterator[tuple[int, Pair, Label]]:
+    """Each record of a file with id_left, id_right and label, by its number. One with no label is passed over."""
+    opened = open_source(Source(path=path), dict.fromkeys(("id_left", "id_right", "label"), option))
     table = opened.head(MAX_LABELS + 1)
     if len(table) > MAX_LABELS:
         raise InputError(f"{path} has over {MAX_LABELS:,} labels. Give a sample of them")
-    pairs: dict[tuple[str, str], tuple[bool, int]] = {}
-    partner: dict[tuple[int, str], int] = {}
-    for row, (left, right, label) in enumerate(zip(*(as_text(c).to_pylist() for c in table.columns), strict=True), 1):
-        spelling = "".join(filter(str.isalnum, (label or "").lower()))
-        if spelling not in _SPELLINGS or left is None or right is None or (spec.dedupe and left == right):
-            raise InputError(f"{path}, record {row}: give the ids of two records, and match, nonmatch or unsure")
-        match, ids = _SPELLINGS[spelling], (right, left) if spec.dedupe and right < left else (left, right)
-        if match is None:
+    lefts, rights, labels = map(as_text, table.columns)
+    columns = (column.to_pylist() for column in (plain_ids(lefts), plain_ids(rights), labels))
+    for row, (left, right, label) in enumerate(zip(*columns, strict=True), 1):
+        if label is None:
             continue
-        said, first = pairs.setdefault(ids, (match, row))
-        if said != match:
+        spelling = "".join(filter(str.isalnum, label.lower()))
+        signed = label.startswith("-") and spelling != ""
+        if spelling not in _SPELLINGS or signed or left is None or right is None or (spec.dedupe and left == right):
+            raise InputError(f"{path}, record {row}: give the ids of two records, and match, nonmatch or unsure")
+        yield row, ordered(spec, left, right), _SPELLINGS[spelling]
+
+
+def stated_pairs(path: str, rows: Iterable[tuple[int, Pair, Label]]) -> Stated:
+    """The rows that are sure. No pair may have opposite labels."""
+    pairs: dict[Pair, tuple[bool, int]] = {}
+    for row, pair, label in (each for each in rows if each[2] != "unsure"):
+        said, first = pairs.setdefault(pair, (label == "match", row))
+        if said != (label == "match"):
             raise InputError(f"{path}: records {first} and {row} give one pair opposite labels. Remove one")
-        for side in (side for side in (0, 1) if match and spec.exclusive[side]):
-            if (other := partner.setdefault((side, ids[side]), first)) != first:
-                cause = f"records {other} and {row} give one record two matches, but the linkage is {spec.cardinality}"
-                raise InputError(f"{path}: {cause}. Remove one, or change the cardinality")
     return Stated(path, pairs)
 
 
-def find_labels(job: Job, counted: Counted, stated: Stated, _: Folder) -> Labels:
-    """Find the labelled records and compare them."""
-    if not stated.pairs:
-        none = np.zeros(0, np.int64)
-        return Labels(
-            none, none, none.astype(bool), none.reshape(0, 2), none, np.zeros((0, job.layout.words), np.uint32)
-        )
-    left_ids, right_ids = (pa.array(ids, pa.string()) for ids in zip(*stated.pairs, strict=True))
-    records, left, right = fetch(job.engine, counted.folder / "homes", left_ids, right_ids, job.spec.dedupe)
-    match, row = map(np.array, zip(*stated.pairs.values(), strict=True))
-    for name, found in (("id_left", left), ("id_right", right)):
+def check_agreement(spec: Spec, stated: Stated, answered: Mapping[Pair, bool]) -> None:
+    """Refuse labels that cannot all hold, among themselves or beside the `answered` pairs that they leave alone."""
+    settled = Settled(spec, {**answered, **{pair: match for pair, (match, _) in stated.pairs.items()}})
+    for clash in settled.clashes.items():
+        rows = sorted(stated.pairs[pair][1] for pair in clash if pair in stated.pairs)
+        fault, remedy = f"give one record two matches, but the linkage is {spec.cardinality}", "change the cardinality"
+        if spec.dedupe:
+            fault, remedy = "disagree: a chain of matches would join two records that are a nonmatch", "mend the chain"
+        if len(rows) == 2:
+            raise InputError(f"{stated.name}: records {rows[0]} and {rows[1]} {fault}. Remove one, or {remedy}")
+        which = f"record {rows[0]}" if rows else "its labels"
+        raise InputError(f"{stated.name}: {which} and an answer from review {fault}. {_OVERRULE}")
+
+
+def check_found(name: str, rows: Ints, left: Ints, right: Ints) -> None:
+    """Refuse the labels in `rows` of a file if `fetch` did not find their records."""
+    for column, found in (("id_left", left), ("id_right", right)):
         if (found < 0).any():
-            rows = ", ".join(map(str, row[found < 0][:5]))
-            cause = f"{(found < 0).sum():,} labels have an {name} that is not in the input, such as record {rows}"
-            raise InputError(f"{stated.name}: {cause}. Check that the columns are not swapped, or remove these")
+            some = ", ".join(map(str, rows[found < 0][:5]))
+            cause = f"{(found < 0).sum():,} labels have an {column} that is not in the input, such as record {some}"
+            raise InputError(f"{name}: {cause}. Check that the columns are not swapped, or remove these")
+
+
+def read_labels(spec: Spec, path: str | None, run: Folder | None = None) -> Stated:
+    """Read a file of labels, and the answers in the `run` folder. Labels must not contradict each other."""
+    entries = [] if run is None else read_entries(run)
+    rows = list(label_rows(spec, path, "--labels")) if path else []
+    if path and run and os.path.realpath(Folder.at(path).uri) == os.path.realpath((run / LABELS).uri):
+        # What this file merely repeats is taken from the answers, which know the people that they were about.
+        given = {(answer.pair, answer.label) for entry in entries for answer in entry.answers}
+        rows = [row for row in rows if row[1:] not in given]
+    stated = stated_pairs(path or "", rows)
+    check_agreement(spec, stated, {})
+    return replace(stated, answers=[answer for answer in latest(entries).values() if answer.label != "unsure"])
+
+
+def find_labels(job: Job, read: Read, counted: Counted, stated: Stated, _: Folder) -> Labels:
+    """Find the labelled and the answered records, and compare them."""
+    if not stated.pairs and not stated.answers:
+        return _no_labels(job, [])
+    pairs = list(dict.fromkeys([*stated.pairs, *(answer.pair for answer in stated.answers)]))
+    left_ids, right_ids = (texts(ids) for ids in zip(*pairs, strict=True))
+    records, left, right = fetch(job.engine, counted.folder / "homes", left_ids, right_ids, job.spec.dedupe)
+    rows = np.array([row for _, row in stated.pairs.values()], int)
+    check_found(stated.name, rows, left[: len(rows)], right[: len(rows)])
+    places = dict(zip(pairs, zip(left, right, strict=True), strict=True))
+    answered, warnings = _still_holding(job, read, records, places, stated.answers)
+    if opposed := [row for pair, (match, row) in stated.pairs.items() if answered.get(pair, match) != match]:
+        some = ", ".join(map(str, opposed[:5]))
+        cause = f"{len(opposed):,} labels say the opposite of an answer from review, such as record {some}"
+        raise InputError(f"{stated.name}: {cause}. {_OVERRULE}")
+    check_agreement(job.spec, stated, answered)
+    matches = {**answered, **{pair: match for pair, (match, _) in stated.pairs.items()}}
+    if not matches:
+        return _no_labels(job, warnings)
+    (left, right), match = np.array([places[pair] for pair in matches]).T, np.array(list(matches.values()))
     number = to_numpy(records["number"])
     if job.spec.dedupe:
         left, right = np.where(number[left] < number[right], (left, right), (right, left))
     areas, passes, pattern = compare_listed(job.layout, records, left, right)
-    return Labels(number[left], number[right], match, areas, passes, pattern)
+    return Labels(number[left], number[right], match, areas, passes, pattern, warnings)
+
+
+def _no_labels(job: Job, warnings: list[str]) -> Labels:
+    none, patterns = np.zeros(0, np.int64), np.zeros((0, job.layout.words), np.uint32)
+    return Labels(none, none, none.astype(bool), none.reshape(0, 2), none, patterns, warnings)
+
+
+def _still_holding(
+    job: Job, read: Read, records: pa.Table, places: Mapping[Pair, tuple[int, int]], answers: list[Answer]
+) -> tuple[dict[Pair, bool], list[str]]:
+    """The answers that can be applied to these files, and what to say of the rest."""
+    marks = [marks_of(values) for values in values_of(job.layout, read, records)] if answers else []
+    current = {
+        answer.pair: answer.label == "match"
+        for answer in answers
+        if min(rows := places[answer.pair]) >= 0 and unchanged(job.layout, answer.marks, [marks[row] for row in rows])
+    }
+    settled, warnings = Settled(job.spec, current), []
+    if gone := len(answers) - len(current):
+        warnings.append(
+            f"{gone:,} of {len(answers):,} answers from review are not applied: a record of theirs is gone, or no "
+            "longer shows the same person. They are kept. To apply them by id alone, give --labels a copy of labels.csv."
+        )
+    if settled.clashes:
+        warnings.append(
+            f"{len(settled.clashes):,} matches from review are not applied, since other answers rule them out. "
+            "labels.csv has a note beside each."
+        )
+    return settled.stated, warnings

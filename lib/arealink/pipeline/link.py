@@ -81,9 +81,8 @@ class Stages:
     def estimate(self) -> tuple[Read, Counted, Labels, Estimated]:
         job, run = self.job, self.run
         records, counted = self.count()
-        labels = run.stage(
-            "labels", list(self.stated.pairs.items()), Labels, partial(find_labels, job, counted, self.stated)
-        )
+        said = [list(self.stated.pairs.items()), self.stated.answers]
+        labels = run.stage("labels", said, Labels, partial(find_labels, job, records, counted, self.stated))
         saved = self.request.model and sha256(read_bytes(self.request.model)).hexdigest()
         options = [job.spec.model.model_dump(), job.spec.cardinality, saved]
         return (
@@ -113,7 +112,7 @@ class Stages:
         model = replace(fitted_model(estimated), context=scored.context)
         save_model(model, draft)
         cutoffs, tallies = decide(job, records, scored, resolved, estimated.fitted.unproposed_share, draft)
-        summary = {
+        summary: dict[str, Any] = {
             "format": FORMAT,
             "version": __version__,
             **Results(job, records, counted, estimated, model, scored, cutoffs, tallies).write(draft),
@@ -132,6 +131,7 @@ class Stages:
             "configuration": job.spec.model_dump(mode="json", by_alias=True, exclude_unset=True),
             "stages": run.stages,
         }
+        summary["warnings"] = [*labels.warnings, *summary["warnings"]]
         if until == "report":
             report(draft, summary)
         draft.write_json(SUMMARY, summary)
@@ -156,7 +156,7 @@ def begin(
     """Check all that can be checked without an engine, then start one and take hold of the run folder."""
     started, spec, layout = perf_counter(), request.spec, lay_out(request.spec)
     check_destination(request.out)
-    opened, stated = open_files(spec, layout, request.tables), read_labels(spec, request.labels)
+    opened, stated = open_files(spec, layout, request.tables), read_labels(spec, request.labels, request.out)
     saved = None if request.model is None else load_model(request.model)
     if saved is not None:
         saved.check_fits(Columns(layout), str(request.model))
