@@ -42,6 +42,8 @@ class Counted:
     pool: Counts
     chance: Counts
     """The patterns of pairs drawn at random."""
+    kin: Counts
+    """The patterns of a sample of housemates within each file, with the side in place of the pass."""
     record_sums: Floats
     """[passes, 5, all levels], for standard errors."""
     housemates: Floats
@@ -71,7 +73,7 @@ def count(job: Job, read: Read, folder: Folder) -> Counted:
         np.add.at(pairs, (area, passes), sums)
     pool = thinned(stack(named_results("pool")))
     (chance,), sums, housemates = named_results(CHANCE), sum(named_results("sums")), sum(named_results("housemates"))
-    return Counted(folder, homes, units, pairs, pool, chance, sums, housemates)
+    return Counted(folder, homes, units, pairs, pool, chance, summed(stack(named_results("kin"))), sums, housemates)
 
 
 def _count_unit(

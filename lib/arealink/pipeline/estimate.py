@@ -49,7 +49,7 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
     convergence = {"iterations": 0, "converged": True}
     if saved is None:
         with track("fit the pool"):
-            pool, fit = fit_pool(setting, counted.pool, key_present, labels.proposed)
+            pool, fit = fit_pool(setting, counted.pool, counted.kin, key_present, labels.proposed)
             warnings = diagnose(setting, pool, fit, counted.pairs.sum(axis=0), read.present)
             convergence = {
                 "iterations": int(fit.convergence.iterations[0]),

@@ -9,7 +9,10 @@ import pyarrow as pa
 from arealink.engines import Inbox, Send, scatter
 from arealink.files.storage import Folder
 from arealink.method.blocking import pass_keys
+from arealink.method.compare.comparer import Comparer
 from arealink.method.compare.layout import Layout
+from arealink.method.estimate import kin
+from arealink.method.estimate.counts import Counts
 from arealink.method.frequency import with_bands
 from arealink.method.hashing import combine, hash_text, uniform
 from arealink.method.households import find_households
@@ -62,6 +65,11 @@ def settle_home(
     yield "housemates", np.bincount(right, np.bincount(household)[household] - 1, len(spec.sides))
 
     slim = compared_columns(records)
+    drawn = uniform(combine(id_hash[household], salt=3)) * read.records.sum() < kin.SAMPLED_RECORDS
+    for side in range(len(spec.sides)):
+        rows = np.flatnonzero(drawn & (right == side))
+        found = Comparer(layout, take(slim.drop_columns("area"), rows)).count(kin.pairs_within(household[rows]))
+        yield "kin", Counts(np.full(len(found.count), side, np.int8), found.pattern, found.count)
     drawn = uniform(combine(id_hash, salt=1)) * np.array(read.sizes)[right.astype(int)] < CHANCE_RECORDS
     yield Send(0, CHANCE, take(with_columns(slim, right=right), drawn))
     rows, unit, as_left, as_right = route(units, pass_keys(layout, words), ~right, right | spec.dedupe)

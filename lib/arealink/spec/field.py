@@ -31,7 +31,7 @@ ROLES = {
     "initial": Role("text", ("exact",), frequency=True),
     "business_name": Role("text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", "tokens 0.5"), frequency=True),
     "sex": Role("text", ("exact",)),
-    "birth_date": Role("date", ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year")),
+    "birth_date": Role("date", ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year", "near_year")),
     "age": Role("number", ("exact", "within 1", "within 3")),
     "number": Role("number", ("exact",), frequency=True),
     "address": Role("text", ("exact", "typo", "jaro_winkler 0.92", "tokens 0.6"), household=True),
@@ -55,7 +55,7 @@ _TESTS: dict[str, tuple[tuple[Kind, ...], tuple[float, float] | None]] = {
     **dict.fromkeys(("jaro_winkler", "tokens", "strcmp95"), (("text",), (0.01, 1.0))),
     "edits": (("text",), (1, 20)),
     "function": (("text",), (float("-inf"), float("inf"))),
-    **dict.fromkeys(("partial", "day_month_swapped", "january_first", "one_part", "year"), (("date",), None)),
+    **dict.fromkeys(("partial", "day_month_swapped", "january_first", "one_part", "year", "near_year"), (("date",), None)),
     "within": (("number",), (0, float("inf"))),
     "km": (("place",), (0, 20_000)),
 }

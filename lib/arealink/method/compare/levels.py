@@ -12,12 +12,13 @@ from arealink.method.compiled import inner
 
 TESTS = (
     "none", "exact", "typo", "jaro_winkler", "edits", "nickname", "initial", "phonetic", "double", "tokens", "answered",
-    "swapped", "partial", "day_month_swapped", "january_first", "one_part", "year", "within", "km",
+    "swapped", "partial", "day_month_swapped", "january_first", "one_part", "year", "near_year", "within", "km",
 )  # fmt: skip
 (
     NONE, _EXACT, TYPO, JARO_WINKLER, EDITS, NICKNAME, INITIAL, PHONETIC, DOUBLE, TOKENS, ANSWERED,
-    _SWAPPED, _PARTIAL, _DAY_MONTH_SWAPPED, _JANUARY_FIRST, _ONE_PART, _YEAR, WITHIN, _KM,
+    _SWAPPED, _PARTIAL, _DAY_MONTH_SWAPPED, _JANUARY_FIRST, _ONE_PART, _YEAR, _NEAR_YEAR, WITHIN, _KM,
 ) = range(len(TESTS))  # fmt: skip
+NEAR_YEARS = 2
 EARTH_RADIUS_KM = 6371.0088
 
 
@@ -107,6 +108,8 @@ def date_level(tests: Array, a: int, b: int) -> int:
             passed = known == 3 and same == 2
         elif test == _YEAR:
             passed = same_year
+        elif test == _NEAR_YEAR:
+            passed = year_a * year_b > 0 and abs(year_a - year_b) <= NEAR_YEARS
         if passed:
             return t + 1
     return ABSENT if same == known else DIFFERENT

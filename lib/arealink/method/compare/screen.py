@@ -18,6 +18,7 @@ from arealink.method.compare.levels import (
     EDITS,
     INITIAL,
     JARO_WINKLER,
+    NEAR_YEARS,
     NICKNAME,
     PHONETIC,
     TOKENS,
@@ -139,10 +140,11 @@ def screen_text(
 
 @inner
 def screen_date(date: int, right: Array, n: int, through: Array) -> None:
-    """Every level of a date needs the same year, the same month and day, or an unknown part."""
+    """Every level of a date needs a near year, the same month and day, or an unknown part."""
     whole = date >> 16 != 0 and date & 0xFF00 != 0 and date & 0xFF != 0
     for j in range(n):
         other = np.int32(right[j])
         apart = np.int32(other ^ date)
         partial = (np.int32(other >> 16) == 0) | (np.int32(other & 0xFF00) == 0) | (np.int32(other & 0xFF) == 0)
-        through[j] = (not whole) | partial | (np.int32(apart >> 16) == 0) | (np.int32(apart & 0xFFFF) == 0)
+        near = np.uint32(np.int32(other >> 16) - (date >> 16) + NEAR_YEARS) <= 2 * NEAR_YEARS
+        through[j] = (not whole) | partial | near | (np.int32(apart & 0xFFFF) == 0)

@@ -67,7 +67,7 @@ class Terms:
 
     kind: Ints
     base: Floats
-    """[pairs]: the odds alone or, where the households link and the address has no more to say, the person's weight."""
+    """[pairs]: the odds alone or, where the households link at different addresses, the person's own weight."""
     situation: Ints
     """[kinds]: SITUATIONS where the households link."""
     cells: Array
@@ -101,9 +101,10 @@ def terms_of(columns: Columns, pool: Pool, evidence: Evidence) -> Terms:
     telling = sorted(personal, key=lambda f: pool.chance[columns.starts[f] + EXACT])[:PAIRED_FIELDS]
     cells = [address, *state, *(4 * a + b for a, b in combinations([address, *rough[sorted(telling)]], 2))]
     person = np.zeros(len(example))
-    person[together] = person_weight(columns, pool, columns.levels(pattern[together]))
+    moved = together & (address < 2)
+    person[moved] = person_weight(columns, pool, columns.levels(pattern[moved]))
     situation = np.where(together, SITUATIONS, address * len(COMPANY) ** 2 + company[example])
-    base = np.where(evidence.together, person[kind], evidence.odds)
+    base = np.where(moved[kind], person[kind], evidence.odds)
     return Terms(kind, base, situation, np.array(cells, np.uint8) + np.uint8(CELLS // 2) * together)
 
 

@@ -14,8 +14,8 @@ from arealink.method.runs import add_up, number
 ROUNDS = 20
 SETTLED = 2e-5
 """The mean change in a record's probabilities at which the rounds stop."""
-PRECISION = 2.0
-"""Of the normal prior on each correction."""
+SPREAD = 1.0
+"""The prior standard deviation of the first term, which serves as the intercept, and of all the others together."""
 SMOOTHING = 10.0
 
 
@@ -58,6 +58,7 @@ def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
     kind, pairs = terms.kind[example], add_up(row, worth, len(example))
     base, cells = add_up(row, worth * terms.base, len(example)) / pairs, np.ascontiguousarray(terms.cells[:, kind])
     probability = np.zeros(edges)
+    precision = np.append(1, np.full(len(cells) - 1, len(cells) - 1)) / SPREAD**2
     for turn in range(ROUNDS):
         weight = graph.weights(terms.odds(context)[:edges], context)
         if turn in (0, 3):
@@ -70,7 +71,7 @@ def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
         context = replace(context, situations=_situations(terms.situation[kind], matches, pairs - matches))
         if any(graph.exclusive):
             odds = base + (terms.household(context) + terms.correction(context))[kind]
-            _correct(context.corrections, cells, np.exp(np.clip(odds, -200, 200)), matches, pairs)
+            _correct(context.corrections, precision, cells, np.exp(np.clip(odds, -200, 200)), matches, pairs)
     return context
 
 
@@ -97,12 +98,12 @@ def _situations(situation: Ints, matches: Floats, others: Floats) -> Floats:
 
 
 @compiled
-def _correct(corrections: Floats, cells: Array, odds: Floats, matches: Floats, pairs: Floats) -> None:
+def _correct(corrections: Floats, precision: Floats, cells: Array, odds: Floats, matches: Floats, pairs: Floats) -> None:
     """One Newton step for each term in turn, of the logistic regression of `matches` out of `pairs`."""
     slope, curve = np.empty(CELLS), np.empty(CELLS)
     for term in range(len(cells)):
         for cell in range(CELLS):
-            slope[cell], curve[cell] = -PRECISION * corrections[term, cell], PRECISION
+            slope[cell], curve[cell] = -precision[term] * corrections[term, cell], precision[term]
         for row in range(len(odds)):
             p = odds[row] / (1 + odds[row])
             slope[cells[term, row]] += matches[row] - pairs[row] * p

@@ -6,8 +6,8 @@ from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.areas import AreaData, AreaFits
 from arealink.method.estimate.model import Pool
-from arealink.method.estimate.start import PERSONAL, Setting
-from arealink.method.estimate.table import MATCH, OTHER, Columns
+from arealink.method.estimate.start import Setting
+from arealink.method.estimate.table import MATCH, OTHER, PERSONAL, Columns
 from arealink.method.mixture import Fit
 
 FEW_MATCHES = 5

@@ -9,10 +9,11 @@ from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compare.layout import EXACT
 from arealink.method.estimate import start
 from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.kin import kin_interactions, learn_kin
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.start import MOST_CELLS, Setting
 from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER, Classes, Columns
-from arealink.method.mixture import Dependence, Fit, Patterns, choose_interactions, fit
+from arealink.method.mixture import Dependence, Fit, Mixture, Patterns, choose_interactions, fit
 from arealink.method.runs import add_up, number
 
 TOLERANCE = 1e-3
@@ -61,22 +62,29 @@ def with_labels(
     return replace(table, labelled=is_label[order])
 
 
-def fit_pool(setting: Setting, counts: Counts, key_present: Floats, labelled: Labelled) -> tuple[Pool, Fit]:
-    """Fit three classes where there are households to find, and otherwise two."""
+def fit_pool(setting: Setting, counts: Counts, within_files: Counts, key_present: Floats, labelled: Labelled) -> tuple[Pool, Fit]:
+    """Fit three classes where there are households to find, and otherwise two.
+
+    `within_files` are the patterns of housemates within each file, whose side stands in place of the pass.
+    """
     spec, columns = setting.spec, setting.columns
     households = spec.model.classes == 3 or (spec.model.classes is None and _has_households(setting))
     classes = Classes(households, key_present)
     patterns = with_labels(columns, classes, counts, labelled)
     guess, pairs = start.typical(setting), patterns.counts.sum()
+    # A file lists each person once if the other file's records have one partner at most.
+    distinct = within_files.take(np.array(spec.exclusive[::-1])[within_files.passes] & households)
+    groups = [*start.interactions(setting), *kin_interactions(columns)]
+    kin = learn_kin(columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups]))
     options: dict[str, Any] = {
-        "prior": start.prior(setting, guess),
+        "prior": start.prior(setting, guess, kin),
         "constraints": start.bounds(setting, households, np.maximum(pairs, 1), np.array(setting.most_matches)),
         "label_weight": spec.model.label_weight,
         "delta": spec.model.delta,
         "tolerance": TOLERANCE,
     }
     most = spec.model.max_iterations
-    fitted = fit(patterns, start.start(setting, guess, patterns, households), **options, max_iterations=min(most, 8))
+    fitted = fit(patterns, start.start(setting, guess, patterns, households, kin), **options, max_iterations=min(most, 8))
     if spec.model.search:
         allowed = lambda pair: _worth_joining(columns, pair)  # noqa: E731
         search = {"rounds": 3, "per_round": 3, "max_cells": MOST_CELLS, "allowed": allowed}
@@ -86,7 +94,7 @@ def fit_pool(setting: Setting, counts: Counts, key_present: Floats, labelled: La
         totals = fitted.expected.totals[0]
         if totals[HOUSEHOLD] < totals[MATCH] / 2:  # these are the worst-spelt duplicates, not families
             two = spec.model_copy(update={"model": spec.model.model_copy(update={"classes": 2})})
-            return fit_pool(replace(setting, spec=two), counts, key_present, labelled)
+            return fit_pool(replace(setting, spec=two), counts, within_files, key_present, labelled)
     within = fitted.mixture
     if columns.layout.area is not None and (rows := patterns.levels[:, columns.layout.area] == EXACT).any():
         inside = patterns.take(np.flatnonzero(rows))

@@ -1,5 +1,6 @@
 """Where the pooled fit starts, what it is drawn toward, and what it may not do. The user gives none of this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,15 +8,14 @@ import numpy as np
 from arealink.errors import InputError
 from arealink.method.arrays import Floats, Levels
 from arealink.method.compare.layout import DIFFERENT, EXACT
-from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
+from arealink.method.estimate.kin import Kin
+from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, PERSONAL, Columns
 from arealink.method.frequency import BAND_RATIO
 from arealink.method.mixture import MISSING, Bound, Mixture, Patterns, Prior, level_bound, ordered_levels, share_bound
 from arealink.spec.linkage import Spec
 
 MOST_CELLS = 1500
 """In one joint table, counting "missing" as a level."""
-PERSONAL = ("given_name", "birth_date", "full_name", "identifier")
-"""The roles that tell one member of a household from another."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,7 @@ def typical(setting: Setting) -> list[list[Floats]]:
             guess = np.full(len(chance), 0.12 / max(len(chance) - 2, 1))
             guess[DIFFERENT], guess[EXACT] = 0.08 * chance[DIFFERENT], 0.8
         match.append(guess / guess.sum())
-        shared = layout.fields[columns.field(c)].field.in_household
-        household.append(match[-1] if shared else 0.98 * chance + 0.02 * match[-1])
+        household.append(match[-1] if columns.shared[c] else 0.98 * chance + 0.02 * match[-1])
     others = [
         [np.eye(len(chance))[EXACT] + 1e-6 if c in key else chance for c, chance in enumerate(setting.chance)]
         for key in layout.passes
@@ -72,7 +71,7 @@ def typical(setting: Setting) -> list[list[Floats]]:
     return [match, household, *others]
 
 
-def prior(setting: Setting, guess: list[list[Floats]]) -> Prior:
+def prior(setting: Setting, guess: list[list[Floats]], kin: Kin | None) -> Prior:
     """A few pairs' worth of the guess. Other pairs get more, so that where a tight pass holds little but matches,
     its non-matches still look like non-matches and cannot split the matches in two."""
     strength = np.full((len(guess), len(setting.chance)), 10.0)
@@ -81,12 +80,13 @@ def prior(setting: Setting, guess: list[list[Floats]]) -> Prior:
     centre = [
         [own * s + extra for own, s in zip(row, each, strict=True)] for row, each in zip(guess, strength, strict=True)
     ]
-    return Prior.toward(
-        Mixture.from_marginals(np.ones(len(guess)), centre), strength + extra * np.array(setting.columns.sizes), 0.01
-    )
+    strength += extra * np.array(setting.columns.sizes)
+    if kin is not None:
+        strength[HOUSEHOLD] += np.add.reduceat(kin.seen, setting.columns.starts[:-1])
+    return Prior.toward(_mixture(setting, np.ones(len(guess)), centre, kin), strength, 0.01)
 
 
-def start(setting: Setting, guess: list[list[Floats]], patterns: Patterns, households: bool) -> Mixture:
+def start(setting: Setting, guess: list[list[Floats]], patterns: Patterns, households: bool, kin: Kin | None) -> Mixture:
     """The guess, except that a pass with far more pairs than there can be matches shows its other pairs itself."""
     assert patterns.classes is not None
     matches = min(min(setting.sizes), patterns.counts.sum()) / 2
@@ -100,7 +100,15 @@ def start(setting: Setting, guess: list[list[Floats]], patterns: Patterns, house
         )
         classes.append([trust * a + (1 - trust) * b for a, b in zip(seen, own, strict=True)])
         shares.append(pairs * max(trust, 0.1))
-    return Mixture.from_marginals(np.array(shares) + 1e-6, classes, [interactions(setting)] * len(classes))
+    return _mixture(setting, np.array(shares) + 1e-6, classes, kin)
+
+
+def _mixture(setting: Setting, shares: Floats, classes: list[list[Floats]], kin: Kin | None) -> Mixture:
+    each: list[Sequence[Sequence[int]]] = [interactions(setting)] * len(classes)
+    if kin is None:
+        return Mixture.from_marginals(shares, classes, each)
+    each[HOUSEHOLD] = kin.mixture.interactions[0]
+    return kin.placed_in(Mixture.from_marginals(shares, classes, each))
 
 
 def interactions(setting: Setting) -> list[tuple[int, ...]]:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from arealink.method.arrays import Array, Floats, Ints, Levels
+from arealink.method.arrays import Array, Flags, Floats, Ints, Levels
 from arealink.method.compare.comparer import states
 from arealink.method.compare.layout import ABSENT, BANDS, EXACT, FIRST_BAND, Layout
 from arealink.method.mixture import MISSING, Patterns
@@ -18,6 +18,8 @@ from arealink.method.mixture import MISSING, Patterns
 MATCH, HOUSEHOLD, OTHER = 0, 1, 2
 """The classes. That of pass p's other pairs is OTHER + p."""
 CLASS_NAMES = ("match", "household", "other")
+PERSONAL = ("given_name", "birth_date", "full_name", "identifier")
+"""The roles that tell one member of a household from another."""
 
 _STATE = np.arange(ABSENT + 1)
 _LEVEL = np.where(_STATE == ABSENT, MISSING, np.where(_STATE >= FIRST_BAND, EXACT, _STATE)).astype(np.uint8)
@@ -50,6 +52,11 @@ class Columns:
         fields = self.layout.fields
         surnames = self.layout.with_role("surname")
         return [f for f, field in enumerate(fields) if field.field.in_household and not {f, field.parent} & {*surnames}]
+
+    @cached_property
+    def shared(self) -> Flags:
+        """For each column, whether housemates tend to share its field."""
+        return np.array([self.layout.fields[self.field(c)].field.in_household for c in range(len(self.sizes))])
 
     def span(self, column: int) -> slice:
         """A column's place among all levels."""
