@@ -12,10 +12,15 @@ def command(
     threshold: Annotated[float, typer.Option(help="Also score the probabilities from this value up.")] = 0.5,
     as_json: Annotated[bool, typer.Option("--json", help="Print all of evaluation.json.")] = False,
 ) -> None:
-    """Score a run against the true pairs, counting those that blocking lost."""
+    """Score a run against the true pairs, counting those that blocking lost, and add that to its report."""
     from arealink.evaluate import evaluate
+    from arealink.files.storage import Folder
+    from arealink.pipeline.inspect import Finished
+    from arealink.report import NAME, rebuild
 
     result = evaluate(run, truth, threshold)
+    if Folder.at(run).has(NAME):
+        rebuild(Finished.at(run))
     print(json.dumps(result, indent=1) if as_json else describe(result))
 
 

@@ -1,12 +1,25 @@
-"""report.html."""
+"""report.html: one page of a run's aggregates, which opens offline."""
 
-import html
-import json
 from typing import Any
 
+from arealink.errors import InputError
 from arealink.files.storage import Folder
+from arealink.pipeline.inspect import Finished
+from arealink.report.page import render
+from arealink.report.results import read_results
+
+NAME = "report.html"
 
 
 def write_report(folder: Folder, summary: dict[str, Any]) -> None:
     """Write report.html in a folder that holds a run's results but perhaps not yet its summary."""
-    folder.write_bytes("report.html", f"<pre>{html.escape(json.dumps(summary, indent=1))}</pre>".encode())
+    folder.write_bytes(NAME, render(read_results(Finished(folder, summary))))
+
+
+def rebuild(run: Finished, against: Finished | None = None) -> None:
+    """Replace a finished run's report, atomically. With `against` it shows what changed since that run."""
+    page = render(read_results(run), None if against is None else read_results(against))
+    try:
+        run.folder.write_bytes(NAME, page)
+    except PermissionError:
+        raise InputError(f"cannot write to {run.folder.uri}. Copy the run to a folder of your own") from None

@@ -1,0 +1,22 @@
+"""`arealink report`."""
+
+from typing import Annotated
+
+import typer
+
+
+def command(
+    run: Annotated[str, typer.Argument(help="The folder of a finished run.")],
+    against: Annotated[str | None, typer.Option(help="Another run: show what changed since it.")] = None,
+    truth: Annotated[str | None, typer.Option(help="The true pairs, id_left and id_right: score the run.")] = None,
+) -> None:
+    """Write a run's report.html again."""
+    from arealink.evaluate import evaluate
+    from arealink.pipeline.inspect import Finished
+    from arealink.report import NAME, rebuild
+
+    finished, other = Finished.at(run), None if against is None else Finished.at(against)
+    if truth is not None:
+        evaluate(run, truth)
+    rebuild(finished, other)
+    print(f"Report: {run.rstrip('/')}/{NAME}")

@@ -1,0 +1,81 @@
+"""What a reader should look at before using the links."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from arealink.method.arrays import Ints
+from arealink.method.estimate.table import MATCH
+from arealink.report.areas import link_rates
+from arealink.report.fields import exact_levels
+from arealink.report.results import Results
+from arealink.report.variation import Variation, find_outliers
+
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    areas: tuple[str, ...] = ()
+    """A few of the areas that it is about."""
+    more: int = 0
+
+
+def notes(results: Results, variation: Variation) -> list[Note]:
+    summary = results.run.summary
+    found = [*_surprises(results), *map(Note, summary["warnings"])]
+    if summary["review"]:
+        found.append(
+            Note(
+                f"Clerical review is open for {_some(summary['review'], 'pair')}, "
+                f"among which the model expects {_some(round(summary['matches_in_review']), 'match', 'es')}."
+            )
+        )
+    for text, rows in _areas(results, variation):
+        if len(rows):
+            named = rows[~variation.withheld[rows]][:EXAMPLES]
+            text = text.replace("#", _some(len(rows), "area"), 1)
+            found.append(Note(text, tuple(results.areas["area"][named]), len(rows) - len(named)))
+    return found
+
+
+def _surprises(results: Results) -> Iterator[Note]:
+    for kind in ("false", "missed") if results.evaluation else ():
+        actual, expected = (results.evaluation or {})["decisions"][kind], results.run.summary["errors"][f"{kind}_links"]
+        if not round(expected["low"]) <= actual <= round(expected["high"]):
+            yield Note(
+                f"The truth shows {_some(actual, f'{kind} link')}, outside the model’s interval of "
+                f"{expected['low']:,.0f} to {expected['high']:,.0f}."
+            )
+
+
+def _areas(results: Results, variation: Variation) -> Iterator[tuple[str, Ints]]:
+    """Sentences, with # for the number of areas, and their rows of areas.csv, the worst first."""
+    flagged = defaultdict(list)
+    for row in np.flatnonzero(results.areas["flags"] != ""):
+        for flag in results.areas["flags"][row].split("; "):
+            flagged[flag].append(row)
+    for flag, rows in sorted(flagged.items(), key=lambda item: -len(item[1])):
+        yield f"# flagged “{flag}”", np.array(rows)
+
+    side, records, rates = link_rates(results)
+    usable = np.flatnonzero((records > 0) & ~variation.withheld)
+    if len(usable):
+        overall = np.average(rates[usable], weights=records[usable])
+        noise = np.sqrt(overall * (1 - overall) / records[usable])
+        low = usable[find_outliers(rates[usable], noise, overall) & (rates[usable] < overall)]
+        whose = "records" if len(results.sides) == 1 else f"the {side} file"
+        yield f"# with an unusually low share of {whose} linked", low[np.argsort(rates[low])]
+
+    exact, parameters = list(exact_levels(results).values()), variation.parameters
+    gap = (parameters.pooled[MATCH] - parameters.areas[:, MATCH]) * variation.outliers[:, MATCH]
+    worst = gap[:, exact].max(axis=1)
+    order = np.argsort(-worst)[: int((worst > 0).sum())]
+    yield "# where matches agree unusually seldom on some field", variation.fitted[order]
+
+
+def _some(count: int, noun: str, plural: str = "s") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
