@@ -12,7 +12,7 @@ from arealink.engines import Inbox, Send, Step
 from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.context import Context, Evidence, terms_of
-from arealink.method.decide.learn import Graph, learn
+from arealink.method.decide.learn import Graph, learn, neutral
 from arealink.method.estimate.table import Columns
 from arealink.method.hashing import combine, uniform
 from arealink.method.runs import find
@@ -121,7 +121,7 @@ def _gather(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
 def _learn(scoring: Scoring, all_records: int, _: int, inbox: Inbox) -> Iterator[Any]:
     model, columns = load_model(scoring.model, areas=False), Columns(scoring.layout)
     if model.context is not None or scoring.spec.dedupe:
-        yield "context", model.context or Context(np.zeros((2, 3)), np.zeros(0), np.zeros((0, 0)))
+        yield "context", model.context or neutral(0)
         return
     records = take(inbox["records"], np.argsort(to_numpy(inbox["records"]["hash"]), kind="stable"))
     edges = take(inbox["edges"], np.argsort(to_numpy(inbox["edges"]["hash"])))

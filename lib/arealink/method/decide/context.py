@@ -28,7 +28,10 @@ _STATE = np.arange(ABSENT + 1)
 _ROUGH = np.select(
     [_STATE == DIFFERENT, _STATE == ABSENT, (_STATE == EXACT) | (_STATE >= FIRST_BAND)], [0, 3, 2], 1
 ).astype(np.uint8)
-SITUATIONS = 3 * len(COMPANY) ** 2
+APART = 3 * len(COMPANY) ** 2
+SITUATIONS = APART + 3
+"""A pair's situation is the state of its address and its records' company or, from APART on, where its households
+link, the state of its address alone."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Context:
     """[2, companies]: added to the log odds that a left, or a right, record has no match."""
     situations: Floats
     """[SITUATIONS]: the log likelihood ratio of the two records' company, by whether they share an address."""
+    taken: Floats
+    """[SITUATIONS]: how much less often, in logs, both records of a non-match are unmatched than their company says."""
     corrections: Floats
     """[terms, CELLS]"""
 
@@ -69,13 +74,13 @@ class Terms:
     base: Floats
     """[pairs]: the odds alone or, where the households link at different addresses, the person's own weight."""
     situation: Ints
-    """[kinds]: SITUATIONS where the households link."""
+    """[kinds]"""
     cells: Array
     """[terms, kinds]"""
 
     def household(self, context: Context) -> Floats:
         """[kinds]"""
-        return np.append(context.situations, 0)[self.situation]
+        return (context.situations + context.taken)[self.situation]
 
     def correction(self, context: Context) -> Floats:
         """[kinds]"""
@@ -103,7 +108,7 @@ def terms_of(columns: Columns, pool: Pool, evidence: Evidence) -> Terms:
     person = np.zeros(len(example))
     moved = together & (address < 2)
     person[moved] = person_weight(columns, pool, columns.levels(pattern[moved]))
-    situation = np.where(together, SITUATIONS, address * len(COMPANY) ** 2 + company[example])
+    situation = np.where(together, APART + address, address * len(COMPANY) ** 2 + company[example])
     base = np.where(moved[kind], person[kind], evidence.odds)
     return Terms(kind, base, situation, np.array(cells, np.uint8) + np.uint8(CELLS // 2) * together)
 

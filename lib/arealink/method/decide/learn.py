@@ -6,7 +6,7 @@ import numpy as np
 
 from arealink.method.arrays import Array, Flags, Floats, Ints
 from arealink.method.compiled import compiled
-from arealink.method.decide.context import CELLS, SITUATIONS, Context, Terms, chance_of, edge_weights
+from arealink.method.decide.context import APART, CELLS, SITUATIONS, Context, Terms, chance_of, edge_weights
 from arealink.method.decide.housemates import COMPANY
 from arealink.method.decide.rivals import Rivals
 from arealink.method.runs import add_up, number
@@ -45,7 +45,7 @@ class Graph:
 
 
 def neutral(terms: int) -> Context:
-    return Context(np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros((terms, CELLS)))
+    return Context(np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros(SITUATIONS), np.zeros((terms, CELLS)))
 
 
 def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
@@ -57,7 +57,7 @@ def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
     example, row = number(terms.kind * 4096 + np.rint(np.clip(terms.base, -100, 100) * 2).astype(np.int64))
     kind, pairs = terms.kind[example], add_up(row, worth, len(example))
     base, cells = add_up(row, worth * terms.base, len(example)) / pairs, np.ascontiguousarray(terms.cells[:, kind])
-    probability = np.zeros(edges)
+    probability, situation = np.zeros(edges), terms.situation[terms.kind[:edges]]
     precision = np.append(1, np.full(len(cells) - 1, len(cells) - 1)) / SPREAD**2
     for turn in range(ROUNDS):
         weight = graph.weights(terms.odds(context)[:edges], context)
@@ -70,7 +70,8 @@ def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
         context = replace(context, unmatched=_unmatched(graph, probability, context.unmatched))
         context = replace(context, situations=_situations(terms.situation[kind], matches, pairs - matches))
         if any(graph.exclusive):
-            odds = base + (terms.household(context) + terms.correction(context))[kind]
+            context = replace(context, taken=_taken(graph, context, situation, terms.situation[kind], pairs - matches, probability, weight))
+            odds = base + (context.situations[terms.situation] + terms.correction(context))[kind]
             _correct(context.corrections, precision, cells, np.exp(np.clip(odds, -200, 200)), matches, pairs)
     return context
 
@@ -87,14 +88,25 @@ def _unmatched(graph: Graph, probability: Floats, shifts: Floats) -> Floats:
     return shifts.reshape(2, -1) * np.array(graph.exclusive)[:, None]
 
 
+def _taken(graph: Graph, context: Context, situation: Ints, row_situation: Ints, others: Floats, probability: Floats, weight: Floats) -> Floats:
+    """Compare the non-matches between two unmatched records with as many as their records' company predicts.
+
+    `situation` is by edge; `others` are the expected non-matches of rows that have `row_situation`.
+    """
+    both_free = add_up(situation, probability / np.maximum(weight, 1e-300), SITUATIONS)
+    predicted = add_up(situation, 1 / graph.weights(np.zeros(len(weight)), context).clip(1), SITUATIONS)
+    predicted *= add_up(row_situation, others, SITUATIONS) / np.maximum(add_up(situation, None, SITUATIONS), 1)
+    return np.log((predicted + SMOOTHING) / (both_free + SMOOTHING))
+
+
 def _situations(situation: Ints, matches: Floats, others: Floats) -> Floats:
     """log P(company | match) / P(company | non-match), for each state of the address."""
-    together = situation == SITUATIONS
-    counts = np.array([add_up(situation[~together], own[~together], SITUATIONS) for own in (matches, others)])
+    together = situation >= APART
+    counts = np.array([add_up(situation[~together], own[~together], APART) for own in (matches, others)])
     counts = counts.reshape(2, -1, len(COMPANY) ** 2)
     overall = (counts.sum(axis=0) + 1e-3) / (counts.sum(axis=0) + 1e-3).sum(axis=-1, keepdims=True)
     shares = (counts + SMOOTHING * overall) / (counts.sum(axis=-1, keepdims=True) + SMOOTHING)
-    return np.log(shares[0] / shares[1]).ravel()  # type: ignore[no-any-return]
+    return np.append(np.log(shares[0] / shares[1]), np.zeros(SITUATIONS - APART))
 
 
 @compiled
