@@ -1,0 +1,35 @@
+"""`arealink init`"""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    left: Annotated[str, typer.Argument(help="A CSV or Parquet file, or a folder of them.")],
+    out: Annotated[Path, typer.Option(help="The configuration to write. It must not exist.")],
+    right: Annotated[str | None, typer.Argument(help="The file to link it to. Without one, deduplicate.")] = None,
+    encoding: Annotated[
+        list[str] | None, typer.Option(help="Of text that is not UTF-8. Give it twice if the files differ.")
+    ] = None,
+) -> None:
+    """Propose a configuration from the names and contents of the files' columns."""
+    from arealink.errors import InputError
+    from arealink.propose.proposal import propose
+    from arealink.propose.wording import as_toml, describe
+
+    if os.path.lexists(out):
+        raise InputError(f"{out} exists, and is left as it is. Give --out a new name")
+    proposal = propose([left] if right is None else [left, right], encoding or ["utf-8"])
+    text = as_toml(proposal, out.parent).encode()
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with out.open("xb") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}. Give --out another name") from None
+    print(describe(proposal))
+    print(f"\nWrote {out}. Check the guesses, then run: arealink link {shlex.quote(str(out))} --out run")

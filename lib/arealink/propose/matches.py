@@ -1,0 +1,86 @@
+"""Pairs of sampled records that agree too well for chance. They show how the files' matches behave, with no truth."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from arealink.method.arrays import Floats, Ints
+from arealink.method.runs import spread
+from arealink.propose.contents import joint
+from arealink.propose.pairing import Paired
+from arealink.spec.options import Cardinality
+
+ENOUGH = 30
+"""So many likely matches can say whether a field agrees."""
+_KEYS = 6
+_NEIGHBOURS = 4
+_DISAGREEMENT, _NEAR = np.log(0.1), np.log(3)
+_OWN = ("given_name", "full_name", "business_name", "birth_date", "identifier", "email")
+_SEVERAL = 0.05
+
+
+def likely_matches(fields: Sequence[Paired], records: int) -> Ints:
+    """[pairs, 2]: rows of each sample. `records` is the size of the larger file."""
+    if not fields:
+        return np.zeros((0, 2), np.int64)
+    dedupe, size = len(fields[0].codes) == 1, len(fields[0].codes[0])
+    keys = [np.concatenate(each.codes) for each in sorted(fields, key=lambda each: each.chance)[:_KEYS]]
+    found = []
+    for key in [joint(*both) for both in combinations(keys, 2)] or keys:
+        left, right = _sharing(key, key) if dedupe else _sharing(key[:size], key[size:])
+        kept = (_weights(fields, left, right) > np.log(records) + 2) & ((left < right) | (not dedupe))
+        found.append(left[kept] << 32 | right[kept])
+    return np.stack(np.divmod(np.unique(np.concatenate(found)), 1 << 32), axis=1)
+
+
+def kappa(paired: Paired, matches: Ints) -> float:
+    """How much more often than chance the matches agree on a field, from 0 to 1; NaN if too few have it."""
+    left, right = paired.codes[0][matches[:, 0]], paired.codes[-1][matches[:, 1]]
+    both = (left >= 0) & (right >= 0)
+    if both.sum() < ENOUGH:
+        return float("nan")
+    return float(((left == right)[both].mean() - paired.chance) / max(1 - paired.chance, 1e-9))
+
+
+def cardinality(fields: Sequence[Paired], matches: Ints, shares: Sequence[float]) -> Cardinality:
+    """Whether either file has several records of one person. `shares` say how much of each file was sampled."""
+    own = [each for each in fields if each.kind in _OWN]
+    for each in own:  # twins and namesakes differ on something
+        left, right = each.codes[0][matches[:, 0]], each.codes[1][matches[:, 1]]
+        matches = matches[(left == right) | (left < 0) | (right < 0)]
+    if not own or len(matches) < ENOUGH:
+        return "one-to-one"
+    extra = [len(matches) - len(np.unique(matches[:, 1 - side])) for side in (0, 1)]
+    many = [count > 2 + _SEVERAL * share * len(matches) for count, share in zip(extra, shares, strict=True)]
+    if many[0]:
+        return "many-to-many" if many[1] else "many-to-one"
+    return "one-to-many" if many[1] else "one-to-one"
+
+
+def _sharing(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """The pairs of rows with one key, but for large blocks."""
+    order = np.argsort(right, kind="stable")
+    sizes = np.bincount(right + 1, minlength=left.max() + 2)
+    starts = np.cumsum(sizes) - sizes
+    sizes[0] = 0
+    rows, place = spread(np.where(sizes > 2 * _NEIGHBOURS, 0, sizes)[left + 1])
+    return rows, order[starts[left[rows] + 1] + place]
+
+
+def _weights(fields: Sequence[Paired], left: Ints, right: Ints) -> Floats:
+    """A rough log likelihood ratio. Housemates share a household's fields, so those need a personal one to agree."""
+    total, address, personal = np.zeros((3, len(left)))
+    moved = np.zeros(len(left), bool)
+    for each in fields:
+        a, b = each.codes[0][left], each.codes[-1][right]
+        agree, differ = (a == b) & (a >= 0), (a != b) & (a >= 0) & (b >= 0)
+        weight = np.where(agree, -np.log(np.append(each.frequency, 1)[a].clip(1e-9)), 0)
+        if each.field.in_household and each.kind != "surname":
+            address, moved = np.maximum(address, weight) + 0.3 * np.minimum(address, weight), moved | differ
+        else:
+            near = differ & np.any([end[a] == end[b] for end in each.ends], axis=0)
+            total += weight + np.where(near, _NEAR, _DISAGREEMENT * differ)
+            personal += (agree | near) * (each.kind in _OWN)
+    total += np.where(moved & (address == 0), _DISAGREEMENT, address)
+    return np.where(personal > 0, total, -np.inf) if any(each.kind in _OWN for each in fields) else total

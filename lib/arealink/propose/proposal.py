@@ -1,0 +1,174 @@
+"""From files to a proposed configuration."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import ValidationError
+
+from arealink.errors import InputError
+from arealink.method.arrays import Ints
+from arealink.propose.contents import PROFILED_ROWS, together
+from arealink.propose.headings import words_of
+from arealink.propose.matches import cardinality, kappa, likely_matches
+from arealink.propose.pairing import Paired, pair_up, read_field, shifted
+from arealink.propose.passes import Choice, choose_passes
+from arealink.propose.sample import draw
+from arealink.propose.traits import File, Trait, understand
+from arealink.spec.linkage import AREA
+from arealink.spec.options import Cardinality
+from arealink.spec.source import Source
+
+MOST_FIELDS = 20
+_AREAS, _AREA_RECORDS = (2, 20_000), 50
+_UNPROVEN = ("id", "date", "number")
+"""Such columns are often made anew for each file, so they are evidence only if likely matches agree on them."""
+
+_Key = tuple[str, tuple[tuple[tuple[str, ...], str | None], ...]]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    files: list[File]
+    fields: dict[str, Paired]
+    area: Paired | None
+    household: str | None
+    cardinality: Cardinality
+    passes: list[Choice]
+    matches: Ints
+    """The likely matches among the sampled rows."""
+    left_out: list[dict[str, str]]
+    """For each file, the reason for each column that is not used."""
+
+
+def propose(paths: Sequence[str], encodings: Sequence[str] = ("utf-8",)) -> Proposal:
+    """A configuration for linking two files, or for deduplicating one. The same files give the same proposal."""
+    files = [understand(draw(_source(path, encodings[min(k, len(encodings) - 1)]), k)) for k, path in enumerate(paths)]
+    records = [file.sample.records for file in files]
+    reasons: list[dict[str, str]] = [dict(file.left_out) for file in files]
+    done: dict[_Key, Paired] = {}
+
+    def leave_out(traits: Sequence[Trait], reason: str) -> None:
+        for own, trait in zip(reasons, traits, strict=True):
+            own.update(dict.fromkeys(trait.names, reason))
+
+    def read(matches: Ints | None) -> list[Paired]:
+        fields = []
+        for kind, traits in pair_up(files, matches):
+            key = kind, tuple((trait.names, trait.part) for trait in traits)
+            try:
+                fields.append(done.get(key) or done.setdefault(key, read_field(files, kind, traits)))
+            except InputError:
+                leave_out(traits, f"its values cannot be read as {kind.replace('_', ' ')}")
+        return fields
+
+    def search(fields: list[Paired]) -> Ints:
+        return likely_matches([f for f in fields if f.kind not in (*_UNPROVEN, "age") and f.chance], max(records))
+
+    fields = read(None)
+    matches = search(fields)
+    if len(files) == 2 and [*map(id, again := read(matches))] != [*map(id, fields)]:
+        fields, matches = again, search(again)
+    fields = [shifted(each, matches) if each.kind == "age" and len(files) == 2 else each for each in fields]
+    for each in fields:
+        if reason := _objection(each, fields, matches):
+            leave_out(each.traits, reason)
+            fields = [other for other in fields if other is not each]
+    fields.sort(key=lambda each: each.traits[0].first.position)
+    for each in sorted(fields, key=lambda each: each.chance)[MOST_FIELDS:]:
+        leave_out(each.traits, f"{MOST_FIELDS} other fields say more")
+        fields = [other for other in fields if other is not each]
+    if not fields:
+        cause = (
+            "has no column that can tell its records apart" if len(files) == 1 else f"and {paths[1]} share no column"
+        )
+        raise InputError(f"{paths[0]} {cause}. Check the files, or write the configuration by hand")
+    area = _area(fields, matches, records)
+    named = _named([_refined(each, fields) for each in fields if each is not area])
+    households = {file.household for file in files}
+    household = households.pop() if len(households) == 1 else None
+    for k, file in enumerate(files):
+        used = {file.id, household, *(name for each in fields for name in each.traits[k].names)}
+        alone = "the other file has nothing like it" if len(files) == 2 else "it is of no use for comparing"
+        reasons[k] = {name: reasons[k].get(name, alone) for name in file.sample.table.column_names if name not in used}
+    return Proposal(
+        files=files,
+        fields=named,
+        area=area,
+        household=household,
+        cardinality=cardinality(fields, matches, [f.sample.share for f in files]) if files[1:] else "one-to-one",
+        passes=choose_passes(named if area is None else {AREA: area, **named}, matches, records),
+        matches=matches,
+        left_out=reasons,
+    )
+
+
+def _source(path: str, encoding: str) -> Source:
+    try:
+        return Source(path=path, encoding=encoding)
+    except ValidationError as error:
+        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+def _objection(paired: Paired, fields: Sequence[Paired], matches: Ints) -> str | None:
+    """Why a field should not be compared, if there is a reason."""
+    agreement = kappa(paired, matches)
+    near = paired.field.kind in ("date", "place") or paired.kind in ("age", "address", "street")
+    if not len(paired.values):
+        return "it holds only placeholders"
+    if not paired.chance and len(paired.values) < 30 and not near and paired.kind in ("sex", "category", "area"):
+        return "the two files code it differently. Recode one, and add it"
+    if paired.kind in _UNPROVEN and not agreement > 0.5:
+        return "nothing shows that one person's records agree on it"
+    if agreement < 0.05 and not near:
+        return "likely matches agree on it hardly more than by chance"
+    for other in fields:
+        if paired.kind == "age" and other.kind in ("birth_date", "year") and _filled(other) > 0.8 * _filled(paired):
+            return f"it repeats {other.traits[0].first.name}"
+    return None
+
+
+def _filled(paired: Paired) -> float:
+    return float(np.prod([(codes >= 0).mean() for codes in paired.codes]))
+
+
+def _area(fields: Sequence[Paired], matches: Ints, records: Sequence[int]) -> Paired | None:
+    """The finest geographic column that most records have, and whose areas are large enough to learn from."""
+
+    def suits(each: Paired) -> bool:
+        enough = _AREAS[0] <= len(each.values) <= min(_AREAS[1], min(records) / _AREA_RECORDS)
+        plain = all(len(trait.columns) == 1 and trait.part is None for trait in each.traits)
+        return each.kind == "area" and enough and plain and _filled(each) > 0.8 and not kappa(each, matches) < 0.7
+
+    return min(filter(suits, fields), key=lambda each: each.chance, default=None) if fields[1:] else None
+
+
+def _refined(paired: Paired, fields: Sequence[Paired]) -> Paired:
+    """Settings that depend on the other fields or on the values."""
+    settings = dict(paired.settings)
+    if paired.kind == "postcode" and paired.traits[0].first.share("[A-Z]") > 0.5:
+        settings["levels"] = ["exact", "typo", "edits 2"]  # such codes are long, and nearby ones differ at the end
+    if paired.kind == "text":
+        homes = [each.codes[0][:PROFILED_ROWS] for each in fields if each.kind in ("address", "phone")]
+        given = [each.codes[0][:PROFILED_ROWS] for each in fields if each.kind == "given_name"]
+        for home in homes[: len(given)]:
+            if together(home, given[0]) < 0.3 and together(home, paired.codes[0][:PROFILED_ROWS]) > 0.7:
+                settings["household"] = True
+    return replace(paired, settings=settings)
+
+
+def _named(fields: Sequence[Paired]) -> dict[str, Paired]:
+    """A field takes its column's name where that is one plain word, so that a pass can name it."""
+    named: dict[str, Paired] = {}
+    for each in fields:
+        trait = each.traits[0]
+        whole = trait.part is None and len(trait.columns) == 1
+        plain = trait.first.name if re.fullmatch(r"\w+", trait.first.name, re.ASCII) else words_of(trait.first.name)
+        name = base = (whole and plain.replace(" ", "_")[:40]) or each.kind
+        number = 1
+        while name in named or name == AREA:
+            number += 1
+            name = f"{base}_{number}"
+        named[name] = each
+    return named

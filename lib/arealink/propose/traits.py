@@ -1,0 +1,230 @@
+"""What one file says about its people: its id, and the traits that its columns hold, alone or together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arealink.files.columns import MAX_LENGTH
+from arealink.method.standardise.strings import sub
+from arealink.method.tables import to_arrow, to_numpy
+from arealink.propose.contents import Column, joint, recognise, together
+from arealink.propose.headings import about_birth
+from arealink.propose.sample import Sample
+
+_CODED = ("category", "birthplace")
+
+
+@dataclass(frozen=True)
+class Trait:
+    """One side of a possible field."""
+
+    kind: str
+    columns: tuple[Column, ...]
+    part: str | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def first(self) -> Column:
+        return self.columns[0]
+
+
+@dataclass(frozen=True)
+class File:
+    sample: Sample
+    id: str | None
+    household: str | None
+    traits: list[Trait]
+    left_out: dict[str, str]
+    """The reason for each column that is no trait."""
+
+    def of(self, *kinds: str) -> list[Trait]:
+        return [trait for trait in self.traits if trait.kind in kinds]
+
+
+def understand(sample: Sample) -> File:
+    left_out = {}
+    columns = []
+    for position, name in enumerate(sample.table.column_names):
+        if (pc.max(pc.utf8_length(sample.table[name])).as_py() or 0) > MAX_LENGTH:
+            left_out[name] = "its cells are too long to compare"
+        elif (column := Column.of(name, position, sample.table[name])).filled:
+            columns.append(column)
+        else:
+            left_out[name] = "it is empty"
+    kinds = {column.name: recognise(column) for column in columns}
+    own_id = _find_id(sample, columns, kinds)
+    traits, household = [], None
+    for column in (column for column in columns if column.name != own_id):
+        kind, usual = kinds[column.name], column.counts.max() / column.filled
+        if kind == "household":
+            household = column.name
+        elif kind == "row" or _numbers_rows(column, sample):
+            left_out[column.name] = "it looks like an id, and an id is never evidence"
+        elif column.filled >= 20 and usual > (0.995 if kind in _CODED else 0.95):
+            left_out[column.name] = "it is nearly constant"
+        else:
+            traits.append(Trait(kind, (column,)))
+    traits = _places(_dates(traits))
+    for step in (_names, _house_numbers, _by_company):
+        traits = step(traits)
+    for trait, repeated in list(_repeats(traits)):
+        left_out[trait.first.name] = f"it repeats {' and '.join(repeated)}"
+    return File(sample, own_id, household, [trait for trait in traits if trait.first.name not in left_out], left_out)
+
+
+def _find_id(sample: Sample, columns: list[Column], kinds: dict[str, str]) -> str | None:
+    """The likeliest column that is unique. A national number is worth more as evidence, so it is never chosen."""
+
+    def rank(column: Column) -> int:
+        kind = kinds[column.name]
+        if kind in ("row", "id"):
+            return 4 if kind == "row" else 3
+        if column.hint is not None or kind not in ("identifier", "number", "category", "text", "postcode"):
+            return 0
+        return 2 if _numbers_rows(column, sample) else int(column.position == 0 and column.share(r"\d") > 0.9)
+
+    distinct = (column for column in columns if column.distinct == len(column.codes) and rank(column))
+    return next(
+        (column.name for column in sorted(distinct, key=lambda c: -rank(c)) if sample.unique(column.name)), None
+    )
+
+
+def _numbers_rows(column: Column, sample: Sample) -> bool:
+    """Whether it counts up through the file, perhaps after some letters."""
+    if column.hint or column.distinct < 0.95 * len(column.codes) or column.share(r"^\D*\d{1,15}\D*$") < 0.99:
+        return False
+    digits = pc.utf8_slice_codeunits(sub(column.values, r"\D", ""), 0, 15)
+    numbers = to_numpy(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
+    return bool(np.ptp(numbers) < 3 * sample.records)
+
+
+def _dates(traits: list[Trait]) -> list[Trait]:
+    """Put a year together with the nearest month and day. A month or day that is left over is a category."""
+    traits = list(traits)
+    for year in sorted((t for t in traits if t.kind == "year"), key=lambda t: not about_birth(t.first.name)):
+        parts = [year]
+        for kind in ("month", "day"):
+            near = [(abs(t.first.position - year.first.position), k) for k, t in enumerate(traits) if t.kind == kind]
+            if not near:
+                break
+            parts.append(traits[min(near)[1]])
+        if len(parts) == 3 or (len(parts) == 2 and parts[1].first.hint):
+            born = about_birth(year.first.name) or np.nanstd(year.first.numbers) > 8
+            date = Trait("birth_date" if born else "date", tuple(part.first for part in parts))
+            traits = [date if t is year else t for t in traits if not any(t is part for part in parts[1:])]
+    return [replace(t, kind="category") if t.kind in ("month", "day") else t for t in traits]
+
+
+def _places(traits: list[Trait]) -> list[Trait]:
+    halves = [t for t in traits if t.kind in ("latitude", "longitude", "degrees")]
+    halves.sort(key=lambda t: t.kind == "longitude" or t.first.between(-90, 90) < 0.95)
+    others = [t for t in traits if t.kind not in ("latitude", "longitude", "degrees")]
+    if len(halves) != 2:
+        return others + [replace(t, kind="number") for t in halves]
+    return [*others, Trait("coordinates", (halves[0].first, halves[1].first))]
+
+
+def _names(traits: list[Trait]) -> list[Trait]:
+    """Names in a language that we have no list for: a given name tells the sex, and a surname stands beside it."""
+    sexes = [t.first.codes for t in traits if t.kind == "sex"]
+    unknown = [t for t in traits if t.kind == "text" and t.first.hint is None and t.first.share(r"^\D+$") > 0.9]
+    if sexes and not any(t.kind in ("given_name", "full_name") for t in traits):
+        unsure = unknown + [t for t in traits if t.kind == "surname" and t.first.hint is None]
+        traits = _recast(traits, [t for t in unsure if together(t.first.codes, sexes[0]) > 0.6][:1], "given_name")
+    given = [t.first for t in traits if t.kind == "given_name"]
+    if given and not any(t.kind == "surname" for t in traits):
+        unsure = [t for t in traits if t.kind in ("text", "given_name") and t.first.hint in (None, "name")]
+        beside = [t for t in unsure if t.first is not given[0] and abs(t.first.position - given[0].position) <= 2]
+        full = [t for t in beside if t.first.filled > 0.8 * given[0].filled]
+        traits = _recast(traits, sorted(full, key=lambda t: -t.first.distinct)[:1], "surname")
+    for kind, lesser in (("given_name", "middle_name"), ("surname", "other_name")):
+        rivals = [t for t in traits if t.kind == kind]
+        rivals.sort(key=lambda t: (t.first.hint != kind, -round(5 * t.first.filled / len(t.first.codes))))
+        traits = _recast(traits, rivals[1:], lesser)
+    return traits
+
+
+def _house_numbers(traits: list[Trait]) -> list[Trait]:
+    """Tell ages from house numbers, where no heading does."""
+    numbers = [t for t in traits if t.kind == "number" and t.first.hint is None]
+    ages = [t for t in numbers if t.first.between(0, 110) > 0.98 and 20 < np.nanmedian(t.first.numbers) < 70]
+    words = [t for t in traits if t.kind in ("street", "text")]
+    if not any(t.kind in ("house_number", "address") for t in traits):
+        for number in numbers:
+            after = [t for t in words if t.first.position == number.first.position + 1]
+            streets = [t for t in words if t.kind == "street"] or after
+            surnames = [t.first.codes for t in traits if t.kind == "surname"]
+            if not streets:
+                continue
+            shared = together(reduce(joint, surnames, streets[0].first.codes), number.first.codes)
+            beside = abs(streets[0].first.position - number.first.position) == 1
+            if shared > 0.4 or (beside and np.isnan(shared)) or (beside and not any(number is t for t in ages)):
+                traits = _recast(_recast(traits, [number], "house_number"), streets[:1], "street")
+                break
+    return traits if any(t.kind == "age" for t in traits) else _recast(traits, ages[:1], "age")
+
+
+def _by_company(traits: list[Trait]) -> list[Trait]:
+    """What shows in the records that share a value: housemates share a phone, and a postcode lies in one area."""
+    first = {trait.kind: trait.first.codes for trait in reversed(traits)}
+    for trait in [t for t in traits if t.first.hint is None]:
+        codes, kind = trait.first.codes, trait.kind
+        if kind == "identifier" and "given_name" in first and "surname" in first:
+            if together(codes, first["given_name"]) < 0.3 < together(codes, first["surname"]):
+                digits = trait.first.share(r"^\+?(?:\d\D*){7,}$") > 0.9
+                traits = _recast(traits, [trait], "phone" if digits else "address_line")
+        elif kind in ("category", "number", "text", "postcode", "other_name") and "postcode" in first:
+            finest = max((t.first for t in traits if t.kind == "postcode"), key=lambda column: column.distinct)
+            one_person = [first[kind] for kind in ("given_name", "surname", "full_name") if kind in first]
+            if trait.first is not finest and together(finest.codes, codes, one_person) > 0.75:
+                traits = _recast(traits, [trait], "town" if kind in ("text", "other_name") else "area")
+    return traits
+
+
+def _recast(traits: list[Trait], chosen: list[Trait], kind: str) -> list[Trait]:
+    return [replace(t, kind=kind) if any(t is each for each in chosen) else t for t in traits]
+
+
+def _repeats(traits: list[Trait]) -> Iterator[tuple[Trait, list[str]]]:
+    """Each trait that says again what others say, which would count the same evidence twice."""
+    first = {trait.kind: trait for trait in reversed(traits)}
+    wholes = {"full_name": ("given_name", "surname"), "address": ("house_number", "street")}
+    for k, trait in enumerate(traits):
+        parts = [first[kind].first for kind in wholes.get(trait.kind, ()) if kind in first]
+        if len(parts) == 2 and all(_within(part, trait.first) for part in parts):
+            yield trait, [part.name for part in parts]
+        elif trait.kind == "year" and "birth_date" in first and _within(trait.first, first["birth_date"].first):
+            yield trait, [first["birth_date"].first.name]
+        elif trait.kind == "initial" and (names := [t.first for t in traits if t.kind.endswith("_name")]):
+            yield from ((trait, [name.name]) for name in names if _starts(trait.first, name))
+        else:
+            for other in (other.first for other in traits[:k]):
+                similar = 0.8 < other.distinct / trait.first.distinct < 1.25 and len(trait.columns) == 1
+                if similar and together(other.codes, trait.first.codes) > 0.97 < together(
+                    trait.first.codes, other.codes
+                ):
+                    yield trait, [other.name]
+
+
+def _examples(first: Column, second: Column) -> list[tuple[str, str]]:
+    rows = np.flatnonzero((first.codes >= 0) & (second.codes >= 0))[:200]
+    return list(
+        zip(*(each.values.take(to_arrow(each.codes[rows])).to_pylist() for each in (first, second)), strict=True)
+    )
+
+
+def _within(part: Column, whole: Column) -> bool:
+    examples = _examples(part, whole)
+    return sum(some in every for some, every in examples) > 0.6 * len(examples)
+
+
+def _starts(letter: Column, name: Column) -> bool:
+    examples = _examples(letter, name)
+    return sum(some[0] == every[0] for some, every in examples) > 0.8 * len(examples) > 0

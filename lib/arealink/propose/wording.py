@@ -1,0 +1,140 @@
+"""A proposal in words: as a commented configuration, and as a short account. Neither shows a person's values."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from arealink.propose.matches import kappa
+from arealink.propose.pairing import SIDES, Paired
+from arealink.propose.proposal import Proposal
+
+_CARDINALITIES = {
+    "one-to-one": "Each record has one partner at most.",
+    "one-to-many": "The right file has several records of some people, so a left record may have many partners.",
+    "many-to-one": "The left file has several records of some people, so a right record may have many partners.",
+    "many-to-many": "Both files have several records of some people.",
+}
+
+
+def as_toml(proposal: Proposal, folder: Path) -> str:
+    """The configuration, for a file in `folder`."""
+    files = proposal.files
+    own = {
+        "id": [file.id for file in files],
+        "area": [t.first.name for t in proposal.area.traits] if proposal.area else [],
+    }
+    shared = {key: names[0] for key, names in own.items() if len(set(names)) == 1 and names[0]}
+    # At the top level, the area's column is also another name for the area in a pass.
+    if shared.get("area") in proposal.fields:
+        del shared["area"]
+    lines = ["# Proposed by `arealink init`. Every line is a guess that you can change.", ""]
+    lines += [_comment(note) for note in _notes(proposal)]
+    lines += [f"{key} = {_value(name)}" for key, name in shared.items()]
+    if proposal.household:
+        lines.append(f"household = {_value(proposal.household)}")
+    if len(files) == 2:
+        lines += ["", _comment(_CARDINALITIES[proposal.cardinality]), f"cardinality = {_value(proposal.cardinality)}"]
+    lines += ["", "# A pair is compared if it agrees on every key of some pass. `arealink blocks` counts them exactly."]
+    lines += ["passes = [", *(f"    {_value(keys)},  # {note}" for keys, note in _passes(proposal)), "]"]
+    for k, (side, file) in enumerate(zip(SIDES, files, strict=False)):
+        source = file.sample.source
+        lines += ["", f"[{side}]", f"path = {_value(_from_folder(str(source.path), folder))}"]
+        lines += [f"encoding = {_value(source.encoding)}"] if source.encoding != "utf-8" else []
+        lines += [
+            f"{key} = {_value(names[k])}" for key, names in own.items() if key not in shared and names and names[k]
+        ]
+    lines += ["", "# A field's role brings its standardisation and its levels.", "[fields]"]
+    for name, paired in proposal.fields.items():
+        settings = _settings(name, paired)
+        agreement = kappa(paired, proposal.matches) * (1 - paired.chance) + paired.chance
+        note = "" if np.isnan(agreement) else f"  # {agreement:.0%} of likely matches agree exactly"
+        lines.append(f"{name} = {_value(settings if len(settings) > 1 else settings['role'])}{note}")
+    return "\n".join([*lines, "", *map(_comment, _left_out(proposal))]).rstrip() + "\n"
+
+
+def describe(proposal: Proposal) -> str:
+    lines = [*_notes(proposal), *([_CARDINALITIES[proposal.cardinality]] if proposal.files[1:] else []), "Fields:"]
+    for paired in proposal.fields.values():
+        columns = dict.fromkeys(" + ".join(t.names) + (f" ({t.part})" if t.part else "") for t in paired.traits)
+        lines.append(f"  {' with '.join(columns)}: {paired.field.role}")
+    lines += ["Passes:", *(f"  {' + '.join(keys) or 'all pairs'}: {note}" for keys, note in _passes(proposal))]
+    return "\n".join(map(_printable, [*lines, *_left_out(proposal)]))
+
+
+def _notes(proposal: Proposal) -> Iterator[str]:
+    for side, file in zip(SIDES, proposal.files, strict=False):
+        sample = file.sample
+        size = f"{sample.records:,} records" if sample.whole else f"about {sample.records:,} records, not all read"
+        ids = f"its id is {file.id}" if file.id else "no column is a unique id, so row numbers serve"
+        yield f"The {side} file has {size}; {ids}."
+    if area := proposal.area:
+        yield f"The area is {area.traits[0].first.name}: each of its {len(area.values):,} values gets its own model."
+    else:
+        yield "No column looks like an area, so one model serves all records."
+    if proposal.household:
+        yield f"{proposal.household} tells who lives together."
+    yield from (f"To settle before linking: {each.question}." for each in proposal.fields.values() if each.question)
+
+
+def _passes(proposal: Proposal) -> Iterator[tuple[tuple[str, ...], str]]:
+    for number, choice in enumerate(proposal.passes):
+        pairs = f"about {float(f'{choice.pairs:.2g}'):,.0f} pairs"
+        gain = f"perhaps {choice.gain:.1%} {'more' if number else 'of the matches'}"
+        yield choice.keys, f"{pairs}, {gain}" if choice.keys else f"{pairs}, which is few enough to compare them all"
+
+
+def _left_out(proposal: Proposal) -> Iterator[str]:
+    left, right = proposal.left_out[0], proposal.left_out[-1]
+    if left or right:
+        yield "Left out:"
+    for side, own, other in (("left", left, right), ("right", right, left)):
+        for name, reason in own.items():
+            if other.get(name) != reason:
+                yield f"  {name} ({side}): {reason}"
+            elif side == "left":
+                yield f"  {name}: {reason}"
+
+
+def _settings(name: str, paired: Paired) -> dict[str, Any]:
+    settings = {"role": paired.settings["role"]}
+    columns = [trait.names if trait.names[1:] else trait.names[0] for trait in paired.traits]
+    if len(set(columns)) == 1:
+        settings |= {} if columns[0] == name else {"column": columns[0]}
+    else:
+        settings |= {side: column for side, column in zip(SIDES, columns, strict=True) if column != name}
+    parts = [trait.part for trait in paired.traits]
+    keys = ["part"] if len(set(parts)) == 1 else ["left_part", "right_part"]
+    return settings | {key: part for key, part in zip(keys, parts, strict=False) if part} | paired.settings
+
+
+def _from_folder(path: str, folder: Path) -> str:
+    """A relative path stays relative, so that the configuration and the files can be moved together."""
+    if "://" in path or os.path.isabs(path):
+        return path
+    above, name = os.path.split(path.rstrip("/"))
+    relative = os.path.relpath(os.path.join(os.path.realpath(above), name), os.path.realpath(folder))
+    return f"./{relative}" if relative.startswith("~") else relative
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, str):
+        escaped = re.sub(r'(["\\])', r"\\\1", value)
+        return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in escaped) + '"'
+    return str(value).lower()
+
+
+def _comment(text: str) -> str:
+    return f"# {_printable(text)}"
+
+
+def _printable(text: str) -> str:
+    """A line break in a column's name would end a comment, and an escape code would reach the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
