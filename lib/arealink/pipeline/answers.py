@@ -1,4 +1,4 @@
-"""A run folder's answers from clerical review: how they are stored, and whether they are still about the same people."""
+"""A run folder's answers from review: how they are stored, and whether they are still about the same people."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -89,6 +89,11 @@ def latest(entries: Sequence[Entry], purpose: str | None = None) -> dict[Pair, A
                 last.pop(answer.pair, None)
                 last[answer.pair] = answer, entry.purpose
     return {pair: answer for pair, (answer, _) in last.items()}
+
+
+def sure(answers: Mapping[Pair, Answer]) -> dict[Pair, bool]:
+    """Whether each pair is a match, for the answers that say."""
+    return {pair: answer.label == "match" for pair, answer in answers.items() if answer.label != "unsure"}
 
 
 def values_of(layout: Layout, read: Read, records: pa.Table) -> list[dict[str, str]]:

@@ -26,7 +26,7 @@ from arealink.spec.linkage import Spec
 from arealink.spec.source import Source
 
 MAX_LABELS = 1_000_000
-_OVERRULE = "Remove the label, or make the file overrule the answers with `arealink review RUN --import`"
+_OVERRULE = "Remove the label, or change the answer with `arealink review RUN --import`"
 _SPELLINGS: dict[str, Label] = {
     **dict.fromkeys(("match", "same", "link", "true", "yes", "y", "1"), "match"),
     **dict.fromkeys(("nonmatch", "different", "nonlink", "false", "no", "n", "0"), "nonmatch"),
@@ -95,18 +95,19 @@ def stated_pairs(path: str, rows: Iterable[tuple[int, Pair, Label]]) -> Stated:
     return Stated(path, pairs)
 
 
-def check_agreement(spec: Spec, stated: Stated, answered: Mapping[Pair, bool]) -> None:
+def check_agreement(spec: Spec, stated: Stated, answered: Mapping[Pair, bool], remedy: str = _OVERRULE) -> None:
     """Refuse labels that cannot all hold, among themselves or beside the `answered` pairs that they leave alone."""
-    settled = Settled(spec, {**answered, **{pair: match for pair, (match, _) in stated.pairs.items()}})
+    held = Settled(spec, {pair: match for pair, match in answered.items() if pair not in stated.pairs}).stated
+    settled = Settled(spec, {**held, **{pair: match for pair, (match, _) in stated.pairs.items()}})
     for clash in settled.clashes.items():
         rows = sorted(stated.pairs[pair][1] for pair in clash if pair in stated.pairs)
-        fault, remedy = f"give one record two matches, but the linkage is {spec.cardinality}", "change the cardinality"
+        fault, other = f"give one record two matches, but the linkage is {spec.cardinality}", "change the cardinality"
         if spec.dedupe:
-            fault, remedy = "disagree: a chain of matches would join two records that are a nonmatch", "mend the chain"
+            fault, other = "disagree: a chain of matches would join two records that are a nonmatch", "mend the chain"
         if len(rows) == 2:
-            raise InputError(f"{stated.name}: records {rows[0]} and {rows[1]} {fault}. Remove one, or {remedy}")
+            raise InputError(f"{stated.name}: records {rows[0]} and {rows[1]} {fault}. Remove one, or {other}")
         which = f"record {rows[0]}" if rows else "its labels"
-        raise InputError(f"{stated.name}: {which} and an answer from review {fault}. {_OVERRULE}")
+        raise InputError(f"{stated.name}: {which} and an answer from review {fault}. {remedy}")
 
 
 def check_found(name: str, rows: Ints, left: Ints, right: Ints) -> None:
@@ -177,7 +178,7 @@ def _still_holding(
     if gone := len(answers) - len(current):
         warnings.append(
             f"{gone:,} of {len(answers):,} answers from review are not applied: a record of theirs is gone, or no "
-            "longer shows the same person. They are kept. To apply them by id alone, give --labels a copy of labels.csv."
+            "longer shows the same person. They are kept. To go by id alone, give --labels a copy of labels.csv."
         )
     if settled.clashes:
         warnings.append(

@@ -20,7 +20,7 @@ class Settled:
 
     def __init__(self, spec: Spec, stated: Mapping[Pair, bool]) -> None:
         self.spec = spec
-        self.stated = {pair: match for pair, match in stated.items() if not match}
+        self.stated: dict[Pair, bool] = {pair: match for pair, match in stated.items() if not match}
         self.clashes: dict[Pair, Pair] = {}
         """For each match left out, a stated pair that it contradicts."""
         self._taken: dict[tuple[int, str], Pair] = {}

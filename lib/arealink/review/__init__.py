@@ -1,0 +1,1 @@
+"""People in the loop: explaining a pair, clerical review, and the audit of a finished run."""

@@ -1,0 +1,75 @@
+"""What the page shows for one pair: the two records, their rivals and their housemates, with differences marked."""
+
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import Any
+
+from arealink.errors import InputError
+from arealink.pipeline.answers import Answer, Pair
+from arealink.pipeline.settled import ordered
+from arealink.review.records import Key, Record, Records
+
+MOST_RIVALS = 100
+MOST_HOUSEMATES = 20
+
+
+def case_of(records: Records, pair: Pair, answers: Mapping[Pair, Answer], blind: bool) -> dict[str, Any]:
+    """A `blind` case says nothing of what the run or anyone else made of it."""
+    keys = records.keys(pair)
+    two = records.find(keys)
+    if len(two) < 2:
+        raise InputError("that pair is not in this run. Reload the page")
+    homes = [records.housemates(two[key], MOST_HOUSEMATES) for key in keys]
+    kept = records.candidates([*keys, *(mate.key for mates, _ in homes for mate in mates)])
+    chance = {candidate.pair: candidate.probability for candidate in kept}
+    ends = [records.keys(candidate.pair) for candidate in kept if candidate.pair != pair]
+    rivals = [[both[both[0] == key] for both in ends if key in both] for key in keys]
+    found = records.find([key for some in rivals for key in some[:MOST_RIVALS]])
+
+    def judged(own: Pair) -> dict[str, Any]:
+        known = {"probability": chance.get(own), "answer": answers[own].label if own in answers else None}
+        return {"pair": own, **({} if blind else known)}
+
+    def joining(side: int, other: Key) -> Pair:
+        ids = keys[side][1], other[1]
+        return ordered(records.run.spec, ids[side], ids[1 - side])
+
+    def linked(side: int, mate: Record) -> str | None:
+        across = {other.key for other in homes[1 - side][0]}
+        likely = (records.keys(own) for own, probability in chance.items() if probability >= 0.5)
+        return next((a[1] for both in likely for a, b in (both, both[::-1]) if b == mate.key and a in across), None)
+
+    sides = [
+        {
+            "record": _row(two[key], two[keys[1 - side]]),
+            "rivals": [
+                {**_row(found[rival], two[key]), **judged(joining(side, rival))}
+                for rival in (sorted if blind else list)(rivals[side][:MOST_RIVALS])
+            ],
+            "more_rivals": max(len(rivals[side]) - MOST_RIVALS, 0),
+            "housemates": [
+                {**_row(mate, None), "linked": None if blind else linked(side, mate)} for mate in homes[side][0]
+            ],
+            "more_housemates": homes[side][1] - len(homes[side][0]),
+        }
+        for side, key in enumerate(keys)
+    ]
+    return {**judged(pair), "fields": list(two[keys[0]].values), "sides": sides}
+
+
+def _row(record: Record, against: Record | None) -> dict[str, Any]:
+    cells = [_cell(value, against.values[name] if against else None) for name, value in record.values.items()]
+    return {"id": record.id, "cells": cells}
+
+
+def _cell(value: str, other: str | None) -> dict[str, Any]:
+    """A value's state beside another, and its text in pieces, of which every second one differs."""
+    own, theirs = ([letter.casefold() for letter in text] for text in (value, other or ""))
+    if not value or not other or own == theirs:
+        return {"state": "missing" if not value else "same" if other else "plain", "pieces": [value]}
+    matcher = SequenceMatcher(None, own, theirs, autojunk=False)
+    if matcher.ratio() < 0.6:  # letters in common would be a coincidence
+        return {"state": "different", "pieces": ["", value]}
+    cuts = [0, *(end for start, _, size in matcher.get_matching_blocks() for end in (start, start + size))]
+    return {"state": "near", "pieces": ["", *(value[a:b] for a, b in pairwise(cuts))]}

@@ -1,0 +1,238 @@
+"""Why a pair has its probability, as steps that add up to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.errors import InputError
+from arealink.method.arrays import Array, Ints
+from arealink.method.blocking import pass_keys
+from arealink.method.compare.encode import BAND_BITS
+from arealink.method.compare.layout import ABSENT, STATES_PER_WORD, Layout
+from arealink.method.decide.context import chance_of, terms_of
+from arealink.method.decide.housemates import COMPANY
+from arealink.method.estimate.table import Columns
+from arealink.method.tables import take, texts, to_numpy
+from arealink.pipeline.answers import Pair, latest, read_entries
+from arealink.pipeline.edges import pair_odds
+from arealink.pipeline.inspect import Finished
+from arealink.pipeline.lookup import compare_listed
+from arealink.pipeline.model import load_model
+from arealink.pipeline.score import Scored, evidence_of, graph_of
+from arealink.pipeline.settled import ordered
+from arealink.pipeline.unit import level_columns
+from arealink.review.records import Candidate, Key, Record, Records, among
+
+BIT = float(np.log(2))
+CERTAIN = 1 - 1e-12
+"""Above this a stored probability no longer tells its odds."""
+MOST_RIVALS = 20
+
+
+@dataclass(frozen=True)
+class Step:
+    """`weight` is added to the log2 odds, and `probability` is where that leaves them. A label has no weight."""
+
+    kind: str
+    name: str
+    note: str
+    weight: float | None
+    probability: float
+
+
+@dataclass(frozen=True)
+class Rival:
+    id_left: str
+    id_right: str
+    probability: float
+    values: dict[str, str]
+    """Of the record that is not in the pair explained."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """docs/review.md describes the fields. With no pair to explain, only `records` and `passes` say anything."""
+
+    records: list[dict[str, Any]]
+    passes: dict[str, str]
+    proposed_by: str | None = None
+    steps: tuple[Step, ...] = ()
+    weight: float | None = None
+    pair_probability: float | None = None
+    probability: float | None = None
+    decision: str | None = None
+    rivals: tuple[Rival, ...] = ()
+    other_rivals: int = 0
+    answer: str | None = None
+
+
+def explain(run: str, first: str, second: str | None = None, *, right: bool = False) -> Explanation:
+    """Explain a pair or, given one id, that record's best pair. With `right`, that one id is in the right file."""
+    records = Records(Finished.at(run))
+    spec = records.run.spec
+    if right and (second is not None or spec.dedupe):
+        raise InputError("--right is for one id of the right file. For a pair, give the left id and then the right")
+    if spec.dedupe and first == second:
+        raise InputError("a record is not compared with itself. Give two ids, or one")
+    keys = [(right, first)] if second is None else list(records.keys((first, second)))
+    found = _existing(records, keys)
+    if second is None:
+        second = records.outcome(keys[0])["partner"]
+        kept = [] if second is not None else records.candidates(keys)
+        if second is None and not kept:
+            return Explanation([_shown(records, found[0])], _passes(records, keys))
+        first, second = kept[0].pair if second is None else (second, first) if right else (first, second)
+    return _explain_pair(records, ordered(spec, first, second))
+
+
+def _existing(records: Records, keys: list[Key]) -> list[Record]:
+    found = records.find([*keys, *((not right, name) for right, name in keys)])
+    for place, (right, name) in enumerate(keys):
+        if (right, name) not in found:
+            file = "the file" if records.run.spec.dedupe else f"the {'right' if right else 'left'} file"
+            remedy = "Check it, leading zeros included" if records.run.spec.id_column("left") else "Ids are row numbers"
+            if (not right, name) in found:
+                remedy = "It is in the other: " + (
+                    "put the left id first" if len(keys) == 2 else "leave out --right" if right else "add --right"
+                )
+            raise InputError(f"{file} has no record with the {('first', 'second')[place]} id given. {remedy}")
+    return [found[key] for key in keys]
+
+
+def _explain_pair(records: Records, pair: Pair) -> Explanation:
+    run, keys = records.run, records.keys(pair)
+    scored, candidates = run.stage("score", Scored), records.candidates(keys)
+    own = next((candidate for candidate in candidates if candidate.pair == pair), None)
+    others = [candidate for candidate in candidates if candidate is not own]
+    edge = None if own is None else run.work("resolve").read(own.part).slice(own.row, 1)
+    areas, passes, pattern = _compared(records, keys, edge)
+    far = [next(key for key in records.keys(c.pair) if key not in keys) for c in others[:MOST_RIVALS]]
+    found, answer = records.find([*keys, *far]), latest(read_entries(run.folder)).get(pair)
+    area = next((found[key].area for key in keys if found[key].area >= 0), -1)
+    where = f"area {records.read.areas[area]}" if area >= 0 else "records with no area"
+    parts = [("prior", "prior", f"of any pair, for {where}", float(scored.prior[area]))]
+    parts += _alone(records, areas, passes, pattern, parts[0][3])
+    alone = sum(part[3] for part in parts)
+    proposed_by = run.layout.pass_names[passes[0]] if passes[0] >= 0 else None
+    labelled = 0 if edge is None else edge["answer"][0].as_py()
+    if own is not None and edge is not None:
+        proposed_by = proposed_by or ("label" if labelled else "household")
+        if not labelled:
+            parts += _in_context(records, scored, own, edge, len(others))
+    odds = np.cumsum([part[3] for part in parts])
+    steps = [Step(*part[:3], part[3] / BIT, float(p)) for part, p in zip(parts, chance_of(odds), strict=True)]
+    if labelled:
+        steps.append(Step("label", "label", "a match" if labelled > 0 else "not a match", None, float(labelled > 0)))
+    return Explanation(
+        records=[_shown(records, found[key]) for key in keys],
+        passes={} if passes[0] >= 0 else _passes(records, keys),
+        proposed_by=proposed_by,
+        steps=tuple(steps),
+        weight=(alone - parts[0][3]) / BIT,
+        pair_probability=float(chance_of(np.array(alone))),
+        probability=None if own is None else own.probability,
+        decision=_decision(run, own),
+        rivals=tuple(Rival(*c.pair, c.probability, found[key].values) for c, key in zip(others, far, strict=False)),
+        other_rivals=len(others) - len(far),
+        answer=None if answer is None else answer.label,
+    )
+
+
+_Part = tuple[str, str, str, float]
+"""A step's kind, name and note, and what it adds to the natural log odds."""
+
+
+def _compared(records: Records, keys: Sequence[Key], edge: pa.Table | None) -> tuple[Ints, Ints, Array]:
+    """As `compare_listed`. A kept pair has all this stored, which spares loading the kernel."""
+    if edge is not None:
+        return to_numpy(edge["areas"]), to_numpy(edge["passes"]), to_numpy(edge["pattern"])
+    return compare_listed(records.run.layout, records.encoded(keys), np.array([0]), np.array([1]))
+
+
+def _alone(records: Records, areas: Ints, passes: Ints, pattern: Array, prior: float) -> list[_Part]:
+    """The chain rule: each field's weight is the change in the odds on revealing it after the fields before."""
+    run, layout = records.run, records.run.layout
+    rows = len(layout.fields) + 1
+    hidden = np.repeat(pattern, rows, axis=0)
+    for f in range(rows - 1):
+        hidden[: f + 1, f // STATES_PER_WORD] |= np.uint32(ABSENT << 4 * (f % STATES_PER_WORD))
+    model = f"{run.work('estimate').uri}/model.json"
+    odds = pair_odds(layout, records.read.areas, model, np.repeat(areas, rows, axis=0), np.repeat(passes, rows), hidden)
+    levels = {name: column[0].as_py() for name, column in level_columns(layout, pattern, bands=True).items()}
+    notes = [", ".join(filter(None, (levels[f"level_{n}"], levels.get(f"frequency_{n}")))) for n in layout.names]
+    how = f"agrees on {layout.pass_names[passes[0]]}" if passes[0] >= 0 else "none: set against random pairs"
+    return [
+        ("pass", "pass", how, float(odds[0] - prior)),
+        *(("field", *each) for each in zip(layout.names, notes, np.diff(odds).tolist(), strict=True)),
+    ]
+
+
+def _in_context(records: Records, scored: Scored, own: Candidate, edge: pa.Table, rivals: int) -> list[_Part]:
+    """From the pair's odds alone to its final probability."""
+    run, parts = records.run, []
+    odds = to_numpy(edge["odds"])
+    if not edge["active"][0].as_py():
+        why = "set aside early, with this as the most that it could reach"
+        return [("rivals", "rivals", why, _rest(float(odds[0]), own.probability))]
+    if run.spec.dedupe:
+        return []
+    pool = load_model(f"{run.work('estimate').uri}/model.json", areas=False).pool
+    terms = terms_of(Columns(run.layout), pool, evidence_of(edge))
+    if run.spec.model.households:
+        company = "left: {}; right: {}".format(*(COMPANY[c] for c in to_numpy(edge["company"])[0]))
+        note = "housemates link the two households" if edge["together"][0].as_py() else company
+        parts.append(("household", "household", note, float((terms.base - odds + terms.household(scored.context))[0])))
+    correction = float(terms.correction(scored.context)[0])
+    parts.append(("correction", "correction", "learned from pairs that have rivals", correction))
+    ends = take(records.components.read(own.part), to_numpy(edge["rows"])[0])
+    graph = graph_of(run.spec.exclusive, scored.unmatched, ends, np.array([[0, 1]]), np.zeros(1, np.int8))
+    odds = terms.odds(scored.context)
+    weight = float(np.log(graph.weights(odds, scored.context))[0])
+    if any(run.spec.exclusive):
+        parts.append(("unmatched", "unmatched", "how rarely such records have no match", weight - float(odds[0])))
+        note = f"{rivals:,} other pair{'s' * (rivals != 1)} with one of these records" if rivals else "none kept"
+        parts.append(("rivals", "rivals", note, _rest(weight, own.probability)))
+    return parts
+
+
+def _rest(odds: float, probability: float) -> float:
+    """What takes the log `odds` to a stored probability."""
+    if probability > CERTAIN:
+        return 0.0
+    return float(np.log(max(probability, 1e-300) / (1 - probability))) - odds
+
+
+def _passes(records: Records, keys: Sequence[Key]) -> dict[str, str]:
+    """Why each pass does not propose a pair; or, for one record, which keys it has."""
+    run, table = records.run, records.encoded(keys)
+    words = to_numpy(table["words"])[:: 1 if table["id"][0].as_py() == keys[0][1] else -1]
+    sides = ("the first", "the second") if run.spec.dedupe else ("the left", "the right")
+    return {
+        name: "; ".join(filter(None, (_fault(run.layout, words, f, sides) for f in fields))) or "has the key"
+        for name, fields in zip(run.layout.pass_names, run.layout.passes, strict=True)
+    }
+
+
+def _fault(layout: Layout, words: Array, field: int, sides: tuple[str, str]) -> str | None:
+    values, name = words[:, field] >> BAND_BITS, layout.names[field]
+    only = replace(layout, passes=((field,),))
+    for state, lacking in (("missing", values == 0), ("incomplete", pass_keys(only, np.ascontiguousarray(words))[:, 0] == 0)):
+        if lacking.any():
+            where = "" if len(words) == 1 else " on both" if lacking.all() else f" on {sides[lacking.argmax()]}"
+            return f"{name} is {state}{where}"
+    return f"{name} differs" if values[0] != values[-1] else None
+
+
+def _decision(run: Finished, own: Candidate | None) -> str:
+    if own is None:
+        return "nonlink"
+    pairs = (run.folder / "pairs").read(own.part.replace(".arrow", ".parquet"), ["id_left", "id_right", "decision"])
+    rows = among(pairs["id_left"], texts(own.pair[:1])) & among(pairs["id_right"], texts(own.pair[1:]))
+    return str(take(pairs["decision"], rows)[0].as_py()) if rows.any() else "nonlink"
+
+
+def _shown(records: Records, record: Record) -> dict[str, Any]:
+    return {**records.outcome(record.key), "values": record.values}

@@ -1,0 +1,158 @@
+"""Writing a run folder's answers. Each is on the disk before anyone is told so, and none is ever erased."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+
+from arealink.errors import InputError
+from arealink.files.sheets import guard_ids, write_sheet
+from arealink.files.storage import Folder, read_bytes
+from arealink.method.tables import table_of, texts
+from arealink.pipeline.answers import (
+    ANSWERS,
+    FORMAT,
+    LABELS,
+    Answer,
+    Entry,
+    Pair,
+    latest,
+    parse_entries,
+    standing,
+    sure,
+    unchanged,
+)
+from arealink.pipeline.inspect import Finished
+from arealink.pipeline.labels import label_rows
+from arealink.pipeline.settled import Settled
+from arealink.progress import log
+from arealink.review.records import Records
+from arealink.spec.linkage import Spec
+
+REVIEW = "review"
+"""The purpose of an answer that is not for an audit."""
+
+
+@dataclass
+class Journal:
+    """The answers of a run folder, held by this process alone."""
+
+    folder: Folder
+    spec: Spec
+    handle: int
+    entries: list[Entry]
+
+    def add(self, purpose: str, answers: Sequence[Answer]) -> None:
+        """Store answers that one `undo` takes back together."""
+        self._append(Entry(_now(), purpose, list(answers)))
+
+    def last(self, purpose: str) -> tuple[int, Entry] | None:
+        """What `undo` would take back, and its place."""
+        return next((each for each in reversed(standing(self.entries).items()) if each[1].purpose == purpose), None)
+
+    def undo(self, purpose: str) -> list[Answer]:
+        """Take back the last answers given for this purpose, and return them."""
+        if (last := self.last(purpose)) is None:
+            raise InputError("there is no answer to undo")
+        self._append(Entry(_now(), purpose, undoes=last[0]))
+        return last[1].answers
+
+    def write_labels(self) -> None:
+        """Bring labels.csv up to date. It is made from the answers, so losing it loses nothing."""
+        answers = latest(self.entries)
+        clashes = Settled(self.spec, sure(answers)).clashes
+        table = table_of(
+            id_left=guard_ids(texts([left for left, _ in answers])),
+            id_right=guard_ids(texts([right for _, right in answers])),
+            label=texts(["unsure" if pair in clashes else answer.label for pair, answer in answers.items()]),
+            note=texts([_CLASH.format(*clashes[pair]) if pair in clashes else None for pair in answers]),
+        )
+        write_sheet(self.folder, LABELS, table, bom=True)
+
+    def _append(self, entry: Entry) -> None:
+        _write_line(self.handle, asdict(entry), self.folder)
+        self.entries.append(entry)
+        self.write_labels()
+
+
+_CLASH = "answered match, which the answer for {} and {} rules out"
+
+
+@contextmanager
+def open_journal(run: Finished) -> Iterator[Journal]:
+    folder, name = run.folder, f"{run.folder.uri}/{ANSWERS}"
+    if not folder.local:
+        raise InputError(f"answers need a run on a local disk. Copy {folder.uri} to one, and review the copy")
+    try:
+        handle = os.open(name, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+    except OSError as error:
+        raise InputError(f"cannot write {name}: {error.strerror}. Review a copy of the run") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder.uri} is open in another review or audit. Stop that one first") from None
+        data = read_bytes(name)
+        journal = Journal(folder, run.spec, handle, parse_entries(data, name))
+        os.ftruncate(handle, whole := data.rfind(b"\n") + 1)
+        if not whole:
+            _write_line(handle, {"format": FORMAT}, folder)
+            _sync_folder(folder)
+        _keep_foreign_labels(journal)
+        journal.write_labels()
+        yield journal
+    finally:
+        os.close(handle)
+
+
+def current(records: Records, answers: dict[Pair, Answer]) -> dict[Pair, Answer]:
+    """The answers that are about this run's people."""
+    marks = records.marks(list(answers)) if answers else []
+    return {
+        pair: answer
+        for (pair, answer), (left, right) in zip(answers.items(), marks, strict=True)
+        if left is not None and right is not None and unchanged(records.run.layout, answer.marks, (left, right))
+    }
+
+
+def _keep_foreign_labels(journal: Journal) -> None:
+    """Move labels.csv aside if it says anything that the answers do not, since it is about to be rewritten."""
+    path = f"{journal.folder.uri}/{LABELS}"
+    if not os.path.exists(path):
+        return
+    given = {(a.pair, label) for entry in journal.entries for a in entry.answers for label in (a.label, "unsure")}
+    try:
+        ours = all(row[1:] in given for row in label_rows(journal.spec, path, LABELS))
+    except InputError:
+        ours = False
+    if not ours:
+        kept = f"{journal.folder.uri}/labels-{sha256(read_bytes(path)).hexdigest()[:8]}.csv"
+        os.replace(path, kept)
+        log.warning("%s had labels of its own, and is now %s. To keep them in force, --import it", LABELS, kept)
+
+
+def _write_line(handle: int, value: object, folder: Folder) -> None:
+    line, size = memoryview(json.dumps(value, separators=(",", ":")).encode() + b"\n"), os.fstat(handle).st_size
+    try:
+        while line:
+            line = line[os.write(handle, line) :]
+        os.fsync(handle)
+    except OSError as error:
+        os.ftruncate(handle, size)
+        raise InputError(f"cannot save in {folder.uri}: {error.strerror}. Mend that, and answer again") from None
+
+
+def _sync_folder(folder: Folder) -> None:
+    handle = os.open(folder.uri, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
