@@ -47,6 +47,8 @@ class Scoring:
     """[2, areas + 1]: the log odds that a left, or a right, record has no match; infinite if it may have many."""
     prior: Floats
     """[areas + 1]: the log odds of a match between one of the area's left records and any right record."""
+    floor: float
+    """No pair with lower log odds is kept."""
     sample_rate: float
 
 
@@ -61,7 +63,7 @@ def keep_patterns(scoring: Scoring, home: int, _: Inbox) -> Iterator[Any]:
     mixture = model.for_areas([scoring.areas[a] for a in own[own >= 0]]).take(np.arange(len(own)) - (own[0] < 0))
     logs = class_logs(columns, model.pool.classes, mixture, counts.passes, columns.levels(counts.pattern), group)
     odds = odds_of(logs)
-    kept = odds + np.logaddexp(0, -scoring.unmatched).sum(axis=0)[area] >= np.log(FLOOR)
+    kept = odds >= np.maximum(np.log(FLOOR) - np.logaddexp(0, -scoring.unmatched).sum(axis=0), scoring.floor)[area]
     row = np.cumsum(to_numpy(table["first"])) - 1
     wanted = table_of(passes=table["passes"], key=table["key"], odds=odds[row])
     yield from scatter("wanted", wanted, to_numpy(table["unit"])[kept[row]], np.flatnonzero(kept[row]))

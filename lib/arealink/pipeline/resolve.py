@@ -14,6 +14,7 @@ from arealink.method.blocking import first_pass, pass_keys
 from arealink.method.compare.comparer import Comparer
 from arealink.method.compare.layout import Layout
 from arealink.method.decide import housemates
+from arealink.method.decide.clusters import has_better
 from arealink.method.decide.context import chance_of, terms_of
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.estimate.table import Columns
@@ -68,7 +69,10 @@ def _resolve(
     odds, answer, active = (to_numpy(edges[name]) for name in ("odds", "answer", "active"))
     probability, in_context = np.minimum(to_numpy(edges["bound"]), UNDECIDED), odds.copy()
     if spec.dedupe:
-        probability[active] = chance_of(odds[active])
+        left, right = to_numpy(edges["rows"])[active].T
+        crowded = has_better(len(records), left, right, np.where(answer < 0, -np.inf, odds)[active])
+        in_context[active] += scored.context.crowding * crowded
+        probability[active] = chance_of(in_context[active])
     elif active.any():
         terms = terms_of(
             Columns(layout),

@@ -1,7 +1,7 @@
 """The fourth stage: score the pairs, gather them into components, and learn their context from a sample."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,11 @@ import pyarrow as pa
 from arealink.engines import Inbox, Send, Step
 from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
+from arealink.method.decide.clusters import crowding
 from arealink.method.decide.context import Context, Evidence, terms_of
+from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.learn import Graph, learn, neutral
+from arealink.method.estimate.model import odds_of, pooled_logs
 from arealink.method.estimate.table import Columns
 from arealink.method.hashing import combine, uniform
 from arealink.method.runs import find
@@ -27,6 +30,7 @@ from arealink.pipeline.prune import first_bounds, prune, second_bounds
 from arealink.pipeline.read import Read
 from arealink.pipeline.regroup import gather_components, join_pieces, move_components
 
+EDGES_PER_RECORD = 15
 SAMPLED_RECORDS = 200_000
 LEAST_UNMATCHED = 0.005
 
@@ -50,7 +54,8 @@ class Scored:
 def score(job: Job, read: Read, counted: Counted, labels: Labels, estimated: Estimated, folder: Folder) -> Scored:
     unmatched, prior = _priors(job, read, estimated.fitted.matches)
     model, rate = f"{estimated.folder.uri}/model.json", min(SAMPLED_RECORDS / read.records.sum(), 1.0)
-    scoring = Scoring(job.spec, job.layout, read.areas, model, counted.folder, folder, labels, unmatched, prior, rate)
+    floor = _floor(job, read, counted, model)
+    scoring = Scoring(job.spec, job.layout, read.areas, model, counted.folder, folder, labels, unmatched, prior, floor, rate)
     for name in ("scratch", "records", "edges"):
         (folder / name).create()
     homes = len(counted.homes)
@@ -102,32 +107,44 @@ def _priors(job: Job, read: Read, matches: Floats) -> tuple[Floats, Floats]:
     return unmatched, np.log(chance / (1 - chance))
 
 
+def _floor(job: Job, read: Read, counted: Counted, model: str) -> float:
+    """The log odds below which pairs are let go, where fields too weak to rule pairs out would keep a flood of them."""
+    columns, pool = Columns(job.layout), counted.pool
+    odds = odds_of(pooled_logs(columns, load_model(model, areas=False).pool, pool.passes, columns.levels(pool.pattern)))
+    order = np.argsort(-odds)
+    excess = order[np.cumsum(pool.count[order]) > EDGES_PER_RECORD * read.records.sum()]
+    return float(min(odds[excess].max(initial=-np.inf), np.log(FLOOR)))
+
+
 def _gather(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
     if not (scoring.counted / "homes").has(part(home)):
         return
     records, edges = gather_components(scoring, home, inbox)
     (scoring.folder / "records").write(part(home), records)
     (scoring.folder / "edges").write(part(home), edges)
-    if not scoring.spec.dedupe:
-        drawn = uniform(combine(to_numpy(records["draw"]), salt=2)) < scoring.sample_rate
-        names = ["ends", "hash", "odds", "pattern", "together", "company", "answer"]
-        yield Send(0, "records", take(records.select(["number", "hash", "right", "company", "area"]), drawn))
-        yield Send(
-            0, "edges", take(edges.select(names), to_numpy(edges["active"]) & drawn[to_numpy(edges["rows"])[:, 0]])
-        )
-        yield Send(0, "beaten", (scoring.folder / "scratch").read(f"beaten-{part(home)}", names))
+    drawn = uniform(combine(to_numpy(records["draw"]), salt=2)) < scoring.sample_rate
+    names = ["ends", "hash", "odds", "pattern", "together", "company", "answer"]
+    yield Send(0, "records", take(records.select(["number", "hash", "right", "company", "area"]), drawn))
+    yield Send(
+        0, "edges", take(edges.select(names), to_numpy(edges["active"]) & drawn[to_numpy(edges["rows"])[:, 0]])
+    )
+    yield Send(0, "beaten", (scoring.folder / "scratch").read(f"beaten-{part(home)}", names))
 
 
 def _learn(scoring: Scoring, all_records: int, _: int, inbox: Inbox) -> Iterator[Any]:
     model, columns = load_model(scoring.model, areas=False), Columns(scoring.layout)
-    if model.context is not None or scoring.spec.dedupe:
-        yield "context", model.context or neutral(0)
+    if model.context is not None:
+        yield "context", model.context
         return
     records = take(inbox["records"], np.argsort(to_numpy(inbox["records"]["hash"]), kind="stable"))
     edges = take(inbox["edges"], np.argsort(to_numpy(inbox["edges"]["hash"])))
     numbers = to_numpy(records["number"])
     order = np.argsort(numbers)
     rows = order[find(numbers[order], to_numpy(edges["ends"]))]
+    if scoring.spec.dedupe:
+        rarer = crowding(len(records), rows[:, 0], rows[:, 1], to_numpy(edges["odds"]))
+        yield "context", replace(neutral(0), crowding=np.array([rarer]))
+        return
     graph = graph_of(scoring.spec.exclusive, scoring.unmatched, records, rows, to_numpy(edges["answer"]))
     terms = terms_of(columns, model.pool, evidence_of(pa.concat_tables([edges, inbox["beaten"]])))
     yield "context", learn(graph, terms, len(records) / all_records / scoring.sample_rate)

@@ -23,11 +23,11 @@ class Role:
     household: bool = False
 
 
-_NAME = ("jaro_winkler 0.92", "jaro_winkler 0.84")
+_CLOSE, _LOOSE = "jaro_winkler 0.86", "jaro_winkler 0.72"
 ROLES = {
-    "given_name": Role("text", ("exact", "nickname", "typo", *_NAME, "initial", "phonetic", "swapped"), frequency=True),
-    "surname": Role("text", ("exact", "typo", "double", *_NAME, "phonetic"), frequency=True, household=True),
-    "full_name": Role("text", ("exact", "typo", "tokens 0.99", *_NAME, "tokens 0.5"), frequency=True),
+    "given_name": Role("text", ("exact", "nickname", "typo", _CLOSE, "initial", "phonetic", _LOOSE, "swapped"), frequency=True),
+    "surname": Role("text", ("exact", "typo", "double", _CLOSE, "phonetic", _LOOSE), frequency=True, household=True),
+    "full_name": Role("text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", _CLOSE, "tokens 0.5"), frequency=True),
     "initial": Role("text", ("exact",), frequency=True),
     "business_name": Role("text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", "tokens 0.5"), frequency=True),
     "sex": Role("text", ("exact",)),

@@ -7,6 +7,7 @@ from arealink.method.graph import components
 from arealink.method.runs import add_up, find, number
 
 SUPPORT = 0.5
+SURE_ODDS = np.log(99)
 
 
 def cluster(nodes: int, left: Ints, right: Ints, probability: Floats, answer: Ints, linked: Flags) -> Ints:
@@ -39,6 +40,24 @@ def cluster(nodes: int, left: Ints, right: Ints, probability: Floats, answer: In
         label = components(nodes, leaders[joins], best[leaders[joins]])[label]
 
 
+def has_better(nodes: int, left: Ints, right: Ints, odds: Floats) -> Flags:
+    """For each edge, whether one of its records has a likelier duplicate that is itself more likely than not."""
+    best = np.zeros(nodes)
+    np.maximum.at(best, np.concatenate([left, right]), np.tile(odds, 2))
+    return np.maximum(best[left], best[right]) > np.maximum(odds, 0)
+
+
+def crowding(nodes: int, left: Ints, right: Ints, odds: Floats) -> float:
+    """The log of how much rarer a third record of a person is than a second, among pairs that are sure; at most 0.
+
+    In a file where people are listed twice at most, a record that has its duplicate is unlikely to have another.
+    """
+    sizes = np.bincount(components(nodes, left[odds > SURE_ODDS], right[odds > SURE_ODDS]))
+    one, two, three = ((sizes >= size).sum() for size in (1, 2, 3))
+    second = (two + 1) / (one + 1)
+    return min(float(np.log((three + 1) / (two + 1 / second) / second)), 0.0)
+
+
 def _candidates(
     nodes: int, label: Ints, ends: Ints, far: Ints, chance: Floats, linked: Flags
 ) -> tuple[Ints, Ints, Floats]:
@@ -55,6 +74,6 @@ def _candidates(
     support = np.where(
         size[first] == size[second], np.minimum(support, theirs), np.where(size[first] < size[second], support, theirs)
     )
+    total, pairs = add_up(pair, chance, len(example)), size[first] * size[second]
     allowed = (links > 0) & (rejections == 0) & ((support > SUPPORT) | (np.minimum(size[first], size[second]) == 1))
-    score = add_up(pair, chance, len(example)) / (size[first] * size[second])
-    return first[allowed], second[allowed], score[allowed]
+    return first[allowed], second[allowed], (total / pairs)[allowed]

@@ -57,6 +57,8 @@ class Context:
     """[SITUATIONS]: how much less often, in logs, both records of a non-match are unmatched than their company says."""
     corrections: Floats
     """[terms, CELLS]"""
+    crowding: Floats
+    """[1]: in a deduplication, added to the log odds of a pair one of whose records has a likelier duplicate."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value.tolist() for name, value in vars(self).items()}

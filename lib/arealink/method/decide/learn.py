@@ -45,7 +45,7 @@ class Graph:
 
 
 def neutral(terms: int) -> Context:
-    return Context(np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros(SITUATIONS), np.zeros((terms, CELLS)))
+    return Context(np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros(SITUATIONS), np.zeros((terms, CELLS)), np.zeros(1))
 
 
 def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:

@@ -142,6 +142,9 @@ def bounds(setting: Setting, households: bool, pairs: Floats, most_matches: Floa
             found.append(
                 level_bound(f"housemates mostly differ on {layout.names[f]}", HOUSEHOLD, f, DIFFERENT, lower=0.7)
             )
+    places = [f for f in setting.columns.address if setting.chance[f][DIFFERENT] > 0.8 and layout.fields[f].parent is None]
+    for f in places[:1] if households and not any(klass == "household" for klass, _ in stated) else ():
+        found.append(level_bound(f"housemates mostly share {layout.names[f]}", HOUSEHOLD, f, DIFFERENT, upper=0.4))
     for number, constraint in enumerate(setting.spec.model.constraints, 1):
         name, klass = f"model.constraints number {number}", CLASS_NAMES.index(constraint.klass)
         classes = list(range(OTHER, OTHER + len(layout.passes))) if klass == OTHER else [klass]
