@@ -59,7 +59,8 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
         pool = saved.pool
 
     def each_area(label: str, strength: Floats | None) -> AreaFits:
-        work = partial(_fit_home, setting, pool, data, labels.proposed, strength, counted.folder / "counts")
+        given = None if saved is None else saved.for_areas(read.areas)
+        work = partial(_fit_home, setting, pool, data, labels.proposed, strength, given, counted.folder / "counts")
         return _in_order(
             pool, len(read.areas), job.engine.run([Step(label, len(counted.homes), work)]) if data.pairs.any() else []
         )
@@ -70,6 +71,8 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
     varied = variation.measure(columns, fits.seen, effects)
     fixed = {"separate": ALONE, "pooled": 1e18}.get(spec.model.areas)
     strength = varied.strength if fixed is None else np.full_like(varied.strength, fixed)
+    if pool.classes.held:
+        strength[MATCH] = variation.STRONGEST
     if saved is None and spec.model.areas != "pooled":
         fits = each_area("fit areas", strength)
     has_pairs = data.pairs.sum(axis=1) > 0
@@ -127,13 +130,14 @@ def _fit_home(
     data: AreaData,
     labelled: Labelled,
     strength: Floats | None,
+    saved: Mixture | None,
     counts: Folder,
     home: int,
     _: Inbox,
 ) -> Iterator[AreaFits]:
     if counts.has(part(home)):
         area, table = by_area(counts.read(part(home)))
-        yield from fit_areas(setting, pool, data, area[area >= 0], table.take(area >= 0), labelled, strength)
+        yield from fit_areas(setting, pool, data, area[area >= 0], table.take(area >= 0), labelled, strength, saved)
 
 
 def _in_order(pool: Pool, areas: int, parts: list[AreaFits]) -> AreaFits:

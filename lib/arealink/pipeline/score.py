@@ -30,7 +30,7 @@ from arealink.pipeline.prune import first_bounds, prune, second_bounds
 from arealink.pipeline.read import Read
 from arealink.pipeline.regroup import gather_components, join_pieces, move_components
 
-EDGES_PER_RECORD = 15
+EDGES_PER_RECORD = 10
 SAMPLED_RECORDS = 200_000
 LEAST_UNMATCHED = 0.005
 
@@ -145,6 +145,9 @@ def _learn(scoring: Scoring, all_records: int, _: int, inbox: Inbox) -> Iterator
         rarer = crowding(len(records), rows[:, 0], rows[:, 1], to_numpy(edges["odds"]))
         yield "context", replace(neutral(0), crowding=np.array([rarer]))
         return
-    graph = graph_of(scoring.spec.exclusive, scoring.unmatched, records, rows, to_numpy(edges["answer"]))
     terms = terms_of(columns, model.pool, evidence_of(pa.concat_tables([edges, inbox["beaten"]])))
+    if model.pool.classes.held:  # no rival is sure enough to teach anything
+        yield "context", neutral(len(terms.cells))
+        return
+    graph = graph_of(scoring.spec.exclusive, scoring.unmatched, records, rows, to_numpy(edges["answer"]))
     yield "context", learn(graph, terms, len(records) / all_records / scoring.sample_rate)

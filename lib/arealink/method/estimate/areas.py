@@ -57,11 +57,13 @@ def fit_areas(
     counts: Counts,
     labelled: Labelled,
     strength: Floats | None,
+    saved: Mixture | None = None,
 ) -> Iterator[AreaFits]:
     """Fit the areas of `counts`, whose rows are sorted by `area`, a batch at a time.
 
     An area keeps the pool's odds ratios and moves its margins. `strength` [classes, columns] is in pairs. With None
-    nothing is fitted: the expected counts at the pool's parameters are what the strength is learned from.
+    nothing is fitted: the expected counts at the pool's parameters are what the strength is learned from. `saved`
+    has a group for every area, to take the place of the pool's parameters.
     """
     options = setting.spec.model
     areas, first = np.unique(area, return_index=True)
@@ -82,7 +84,7 @@ def fit_areas(
             pool.within.sizes, pool.within.interactions, shares, pool.within.tables.repeat(len(own), axis=0)
         )
         if strength is None or options.areas == "pooled":
-            yield _summary(own, fit(patterns, begin, max_iterations=0), fitted=False)
+            yield _summary(own, fit(patterns, begin if saved is None else saved.take(own), max_iterations=0), fitted=False)
             continue
         exclusive = np.array(setting.spec.exclusive)
         most = data.records[exclusive][:, own].min(axis=0) if exclusive.any() else pairs

@@ -7,7 +7,7 @@ from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.areas import AreaData, AreaFits
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.start import Setting
-from arealink.method.estimate.table import MATCH, OTHER, PERSONAL, Columns
+from arealink.method.estimate.table import MATCH, PERSONAL, Columns
 from arealink.method.mixture import Fit
 
 FEW_MATCHES = 5
@@ -42,10 +42,10 @@ def diagnose(setting: Setting, pool: Pool, fit: Fit, pairs: Floats, present: Int
         )
     match = pool.mixture.marginals()[0, MATCH]
     if totals[MATCH] >= FEW_MATCHES:
-        if _information(columns, match, pool.chance) < np.log(max(totals[OTHER:].sum() / totals[MATCH], 1)):
+        if pool.classes.held:
             found.append(
-                "Matches cannot be separated well from other pairs: the fields say too little for blocks this large. "
-                "Expect many errors. Add a field, or give labels."
+                "Matches cannot be separated well from other pairs: the fields say too little. Their agreement rates "
+                "were held at typical values, so expect many errors and rough estimates of them. Add a field."
             )
         personal = [match[columns.span(f)][DIFFERENT] for f in layout.with_role(*PERSONAL)]
         if personal and min(personal) > 0.39:
@@ -54,14 +54,6 @@ def diagnose(setting: Setting, pool: Pool, fit: Fit, pairs: Floats, present: Int
                 "Give the address fields their roles, or set classes = 3 under [model]."
             )
     return found
-
-
-def _information(columns: Columns, match: Floats, chance: Floats) -> float:
-    """The mean log likelihood ratio of a match's personal fields against chance."""
-    own = [c for c in range(len(columns.sizes)) if c < len(columns.layout.fields) and c != columns.layout.area]
-    return float(
-        sum((match[columns.span(c)] * np.log(match[columns.span(c)] / chance[columns.span(c)])).sum() for c in own)
-    )
 
 
 def area_flags(columns: Columns, data: AreaData, fits: AreaFits) -> list[str]:

@@ -1,6 +1,7 @@
 """The pooled fit: all areas together, with a search for the fields that depend on each other."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from arealink.method.estimate.kin import kin_interactions, learn_kin
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.start import MOST_CELLS, Setting
 from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER, Classes, Columns
-from arealink.method.mixture import Dependence, Fit, Mixture, Patterns, choose_interactions, fit
+from arealink.method.mixture import Dependence, Fit, Mixture, Patterns, choose_interactions, fit, posterior
 from arealink.method.runs import add_up, number
 
 TOLERANCE = 1e-3
+MOST_DOUBT = 0.25
+"""With more variance than this for each expected match, the classes overlap too much for EM to find the matches."""
+HELD_CELLS = 100_000
 FEW_HOUSEMATES = 0.01
 """For each record. With fewer, there is no household class."""
 
@@ -63,50 +67,62 @@ def with_labels(
 
 
 def fit_pool(setting: Setting, counts: Counts, within_files: Counts, key_present: Floats, labelled: Labelled) -> tuple[Pool, Fit]:
-    """Fit three classes where there are households to find, and otherwise two.
+    """Fit three classes where there are households to find, and otherwise two. A fit that has gone astray is redone.
 
     `within_files` are the patterns of housemates within each file, whose side stands in place of the pass.
     """
     spec, columns = setting.spec, setting.columns
+
+    def attempt(classes: Classes) -> tuple[Classes, Patterns, Fit, Mixture]:
+        patterns = with_labels(columns, classes, counts, labelled)
+        return classes, patterns, *_fit(setting, classes, patterns, within_files)
+
     households = spec.model.classes == 3 or (spec.model.classes is None and _has_households(setting))
-    classes = Classes(households, key_present)
-    patterns = with_labels(columns, classes, counts, labelled)
-    guess, pairs = start.typical(setting), patterns.counts.sum()
+    classes, patterns, fitted, within = attempt(Classes(households, key_present))
+    totals = fitted.expected.totals[0]
+    if spec.dedupe and spec.model.classes is None and households and totals[HOUSEHOLD] < totals[MATCH] / 2:
+        # These are the worst-spelt duplicates, not families.
+        classes, patterns, fitted, within = attempt(replace(classes, households=False))
+    chance = posterior(fitted.mixture, patterns)[:, MATCH]
+    if patterns.counts @ (chance * (1 - chance)) > MOST_DOUBT * (patterns.counts @ chance) + 1:
+        classes, patterns, fitted, within = attempt(replace(classes, held=True))
+    left, right = setting.sizes
+    all_pairs = max(left * (left - 1) / 2 if spec.dedupe else left * right, 1)
+    return Pool(classes, fitted.mixture, within, np.concatenate(setting.chance), patterns.counts.sum(), all_pairs), fitted
+
+
+def _fit(setting: Setting, classes: Classes, patterns: Patterns, within_files: Counts) -> tuple[Fit, Mixture]:
+    """The fit to all pairs, and the same carried over to the pairs within one area."""
+    spec, columns, guess = setting.spec, setting.columns, start.typical(setting)
     # A file lists each person once if the other file's records have one partner at most.
-    distinct = within_files.take(np.array(spec.exclusive[::-1])[within_files.passes] & households)
+    distinct = within_files.take(np.array(spec.exclusive[::-1])[within_files.passes] & classes.households)
     groups = [*start.interactions(setting), *kin_interactions(columns)]
     kin = learn_kin(columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups]))
-    options: dict[str, Any] = {
-        "prior": start.prior(setting, guess, kin),
-        "constraints": start.bounds(setting, households, np.maximum(pairs, 1), np.array(setting.most_matches)),
-        "label_weight": spec.model.label_weight,
-        "delta": spec.model.delta,
-        "tolerance": TOLERANCE,
-    }
-    most = spec.model.max_iterations
-    fitted = fit(patterns, start.start(setting, guess, patterns, households, kin), **options, max_iterations=min(most, 8))
+    prior = start.prior(setting, guess, kin, classes.held)
+
+    def options(table: Patterns, most: int) -> dict[str, Any]:
+        pairs, matches = np.maximum(table.counts.sum(), 1), np.array(setting.most_matches)
+        return {
+            "prior": prior,
+            "constraints": start.bounds(setting, classes.households, pairs, matches),
+            "label_weight": spec.model.label_weight,
+            "delta": spec.model.delta,
+            "tolerance": TOLERANCE,
+            "max_iterations": min(most, spec.model.max_iterations),
+        }
+
+    fitted = fit(patterns, start.start(setting, guess, patterns, classes.households, kin), **options(patterns, 8))
     if spec.model.search:
-        allowed = lambda pair: _worth_joining(columns, pair)  # noqa: E731
-        search = {"rounds": 3, "per_round": 3, "max_cells": MOST_CELLS, "allowed": allowed}
-        fitted = choose_interactions(patterns, fitted, **search, **options, max_iterations=min(most, 8))[0]  # type: ignore[arg-type]
-    fitted = fit(patterns, fitted.mixture, **options, max_iterations=most)
-    if spec.dedupe and spec.model.classes is None and households:
-        totals = fitted.expected.totals[0]
-        if totals[HOUSEHOLD] < totals[MATCH] / 2:  # these are the worst-spelt duplicates, not families
-            two = spec.model_copy(update={"model": spec.model.model_copy(update={"classes": 2})})
-            return fit_pool(replace(setting, spec=two), counts, within_files, key_present, labelled)
-    within = fitted.mixture
-    if columns.layout.area is not None and (rows := patterns.levels[:, columns.layout.area] == EXACT).any():
-        inside = patterns.take(np.flatnonzero(rows))
-        options["constraints"] = start.bounds(
-            setting, households, np.maximum(inside.counts.sum(), 1), np.array(setting.most_matches)
-        )
-        within = fit(inside, within, **options, max_iterations=min(most, 5)).mixture
-    left, right = setting.sizes
-    all_pairs = left * (left - 1) / 2 if spec.dedupe else left * right
-    return Pool(
-        classes, fitted.mixture, within, np.concatenate(setting.chance), float(pairs), max(all_pairs, 1)
-    ), fitted
+        search: dict[str, Any] = {"max_cells": MOST_CELLS, "allowed": partial(_worth_joining, columns), "per_round": 3}
+        if classes.held:  # everything now rests on knowing the other pairs well
+            cells = max(HELD_CELLS // len(columns.layout.passes), MOST_CELLS)
+            search = {"max_cells": cells, "allowed": lambda pair: pair.klass >= OTHER, "per_round": 8, "rounds": 8, "min_effect": 0.1}
+        fitted = choose_interactions(patterns, fitted, **search, **options(patterns, 8))[0]
+    fitted = fit(patterns, fitted.mixture, **options(patterns, spec.model.max_iterations))
+    if columns.layout.area is None or not (rows := patterns.levels[:, columns.layout.area] == EXACT).any():
+        return fitted, fitted.mixture
+    inside = patterns.take(np.flatnonzero(rows))
+    return fitted, fit(inside, fitted.mixture, **options(inside, 5)).mixture
 
 
 def _has_households(setting: Setting) -> bool:

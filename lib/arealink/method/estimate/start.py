@@ -71,11 +71,14 @@ def typical(setting: Setting) -> list[list[Floats]]:
     return [match, household, *others]
 
 
-def prior(setting: Setting, guess: list[list[Floats]], kin: Kin | None) -> Prior:
+def prior(setting: Setting, guess: list[list[Floats]], kin: Kin | None, held: bool) -> Prior:
     """A few pairs' worth of the guess. Other pairs get more, so that where a tight pass holds little but matches,
     its non-matches still look like non-matches and cannot split the matches in two."""
     strength = np.full((len(guess), len(setting.chance)), 10.0)
     strength[OTHER:] = 20 + min(setting.sizes) / 100
+    if held:
+        free = [not all(c in key for key in setting.columns.layout.passes) for c in range(len(setting.chance))]
+        strength[MATCH, free] = 100 * min(setting.sizes)
     extra = setting.spec.model.alpha - 1
     centre = [
         [own * s + extra for own, s in zip(row, each, strict=True)] for row, each in zip(guess, strength, strict=True)
