@@ -32,7 +32,8 @@ _HINTS = (
     ("other_name", r"maiden|geburtsname|birth ?name|alias|nick|mother|father|spouse"),
     ("birth_date", rf"{_BIRTH}|\b(?:bdate|ddn|d o b)\b"),
     ("unit", r"\b(?:unit|apt|apartment|flat|suite|wohnung|piso)\b"),
-    ("house_number", r"(?:house|hse|street|str?|building|haus|huis|door) ?(?:n[or]\b|num)|civico|^numero$|^house$|^hnr$"),
+    ("house_number", r"(?:house|hse|street|str?|building|haus|huis|door) ?(?:n[or]\b|num)|civico"
+                     r"|^(?:numero|house|hnr)$"),
     ("town", r"\bcity|town|suburb|locality|village|stadt|wohnort|plaats|\b(?:ort|ville|ciudad|citta|cidade|localidad"
              r"|miasto|gorod)\b"),
     ("area", r"\b(?:area|state|county|district|tract|ward|zone|borough|canton|kanton|oblast|estado)\b|regio|reg\b"

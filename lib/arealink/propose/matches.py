@@ -16,7 +16,7 @@ ENOUGH = 30
 _KEYS = 6
 _NEIGHBOURS = 4
 _DISAGREEMENT, _NEAR = np.log(0.1), np.log(3)
-_OWN = ("given_name", "full_name", "business_name", "birth_date", "identifier", "email")
+PERSONAL = ("given_name", "full_name", "business_name", "birth_date", "identifier", "email")
 _SEVERAL = 0.05
 
 
@@ -45,7 +45,7 @@ def kappa(paired: Paired, matches: Ints) -> float:
 
 def cardinality(fields: Sequence[Paired], matches: Ints, shares: Sequence[float]) -> Cardinality:
     """Whether either file has several records of one person. `shares` say how much of each file was sampled."""
-    own = [each for each in fields if each.kind in _OWN]
+    own = [each for each in fields if each.kind in PERSONAL]
     for each in own:  # twins and namesakes differ on something
         left, right = each.codes[0][matches[:, 0]], each.codes[1][matches[:, 1]]
         matches = matches[(left == right) | (left < 0) | (right < 0)]
@@ -81,6 +81,6 @@ def _weights(fields: Sequence[Paired], left: Ints, right: Ints) -> Floats:
         else:
             near = differ & np.any([end[a] == end[b] for end in each.ends], axis=0)
             total += weight + np.where(near, _NEAR, _DISAGREEMENT * differ)
-            personal += (agree | near) * (each.kind in _OWN)
+            personal += (agree | near) * (each.kind in PERSONAL)
     total += np.where(moved & (address == 0), _DISAGREEMENT, address)
-    return np.where(personal > 0, total, -np.inf) if any(each.kind in _OWN for each in fields) else total
+    return np.where(personal > 0, total, -np.inf) if any(each.kind in PERSONAL for each in fields) else total

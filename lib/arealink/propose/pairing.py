@@ -221,7 +221,9 @@ def _affinity(a: Trait, b: Trait, overlap: float, agreement: float) -> float:
 
 def _common_kind(a: Trait, b: Trait) -> str:
     """Where two files suggest different kinds, a heading counts for more than a guess, and a guess than none."""
-    surer = max((a, b), key=lambda t: (t.part is not None, t.first.hint == t.kind, t.kind not in _VAGUE))
+    surer = max(
+        (a, b), key=lambda t: (t.part is not None, t.first.hint == t.kind, t.kind not in (*_VAGUE, "identifier"))
+    )
     return _AKIN.get(frozenset((a.kind, b.kind)), surer.kind)
 
 

@@ -11,14 +11,17 @@ from arealink.method.arrays import Flags, Ints
 from arealink.method.tables import to_numpy
 from arealink.method.units import RECORD_COST
 from arealink.propose.contents import joint
-from arealink.propose.matches import ENOUGH
+from arealink.propose.matches import ENOUGH, PERSONAL
 from arealink.propose.pairing import Paired
+from arealink.spec.linkage import AREA
 
 ALL_PAIRS = 2e6
 LEAST_BUDGET, BUDGET_PER_RECORD = 4e7, 700
 """In comparisons of a pair."""
 MOST_PASSES = 10
 _LEAST_GAIN = 5e-4
+_LEAST_DERIVED_GAIN = 1e-2  # a derived key is one more field to compare and to model
+_WIDEST = 0.04  # of all pairs. A wider pass adds matches that agree on too little to be linked
 _TRIALS = 16_384
 _COUNTED_ROWS = 40_000
 _SEARCHED = 300
@@ -80,9 +83,9 @@ def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence
                 break
             loss, own = heapq.heappop(queue)
             derived = sum(keys[k].name != keys[k].field and all(k not in p for p in chosen) for k in own)
-            if pairs(own) + moving <= room and -loss >= _LEAST_GAIN * _TRIALS:
-                top = max(top, (-loss * 0.7**derived / (pairs(own) + overhead), own))
-            if pairs(own) > overhead / 10 or pairs(own) + moving > room:
+            if pairs(own) <= room and -loss >= _TRIALS * (_LEAST_DERIVED_GAIN if derived else _LEAST_GAIN):
+                top = max(top, (-loss * 0.5**derived / (pairs(own) + overhead), own))
+            if pairs(own) > overhead / 10 or pairs(own) > room:
                 found = np.prod([agrees[k] for k in own], axis=0)
                 for k in range(len(keys)):
                     if (more := tuple(sorted({*own, k}))) not in seen and _go_together(keys[k], [keys[j] for j in own]):
@@ -93,9 +96,15 @@ def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence
     def finds(own: tuple[int, ...]) -> Flags:
         return np.logical_and.reduce([keys[k].agrees for k in own])  # type: ignore[no-any-return]
 
+    # Among codes alone, likely matches are mostly chance, and can say nothing of what other passes would add.
+    if not any(each.kind in PERSONAL for each in fields.values()):
+        for k in (k for k, key in enumerate(keys) if key.name == AREA and pairs((k,)) + moving <= budget):
+            return [Choice((AREA,), pairs((k,)), float(finds((k,)).mean()))]
     chosen: list[tuple[int, ...]] = []
     missed, choices = np.ones(_TRIALS, bool), []
-    while len(chosen) < MOST_PASSES and (own := best(missed, budget - sum(pairs(p) + moving for p in chosen))):
+    while len(chosen) < MOST_PASSES and (
+        own := best(missed, min(every * _WIDEST, budget - sum(pairs(p) + moving for p in chosen) - moving))
+    ):
         chosen.append(own)
         missed &= ~finds(own)
     chosen = chosen or [tuple(k for k, key in enumerate(keys) if key.name == key.field)]

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from arealink.errors import InputError
 from arealink.method.arrays import Ints
-from arealink.propose.contents import PROFILED_ROWS, together
+from arealink.method.tables import to_numpy
+from arealink.propose.contents import together
 from arealink.propose.headings import words_of
 from arealink.propose.matches import cardinality, kappa, likely_matches
 from arealink.propose.pairing import Paired, pair_up, read_field, shifted
@@ -21,6 +22,7 @@ from arealink.spec.options import Cardinality
 from arealink.spec.source import Source
 
 MOST_FIELDS = 20
+_FAMILY = 6
 _AREAS, _AREA_RECORDS = (2, 20_000), 50
 _UNPROVEN = ("id", "date", "number")
 """Such columns are often made anew for each file, so they are evidence only if likely matches agree on them."""
@@ -114,19 +116,31 @@ def _source(path: str, encoding: str) -> Source:
 def _objection(paired: Paired, fields: Sequence[Paired], matches: Ints) -> str | None:
     """Why a field should not be compared, if there is a reason."""
     agreement = kappa(paired, matches)
-    near = paired.field.kind in ("date", "place") or paired.kind in ("age", "address", "street")
+    # Such fields can agree nearly even if they never do exactly.
+    near = paired.ends or paired.field.kind in ("date", "place") or paired.kind in ("address", "street")
     if not len(paired.values):
         return "it holds only placeholders"
-    if not paired.chance and len(paired.values) < 30 and not near and paired.kind in ("sex", "category", "area"):
+    if not paired.chance and len(paired.values) < 30 and paired.kind in ("sex", "category", "area"):
         return "the two files code it differently. Recode one, and add it"
     if paired.kind in _UNPROVEN and not agreement > 0.5:
         return "nothing shows that one person's records agree on it"
     if agreement < 0.05 and not near:
         return "likely matches agree on it hardly more than by chance"
     for other in fields:
-        if paired.kind == "age" and other.kind in ("birth_date", "year") and _filled(other) > 0.8 * _filled(paired):
+        if paired.kind == "age" and other.kind in ("birth_date", "year") and _follows_from(paired, other):
             return f"it repeats {other.traits[0].first.name}"
     return None
+
+
+def _follows_from(age: Paired, born: Paired) -> bool:
+    """Whether the ages were worked out from the births. An age that was asked for still tells when a date is wrong."""
+    years = np.append(to_numpy(born.values) // (10_000 if born.kind == "birth_date" else 1), np.nan)
+    ages = np.append(to_numpy(age.values), np.nan)
+    for own, birth in zip(age.codes, born.codes, strict=True):
+        then = (ages[own] + years[birth])[own >= 0]
+        if np.isnan(then).all() or (np.abs(then - np.nanmedian(then)) <= 1).mean() < 0.99:
+            return False
+    return True
 
 
 def _filled(paired: Paired) -> float:
@@ -149,13 +163,21 @@ def _refined(paired: Paired, fields: Sequence[Paired]) -> Paired:
     settings = dict(paired.settings)
     if paired.kind == "postcode" and paired.traits[0].first.share("[A-Z]") > 0.5:
         settings["levels"] = ["exact", "typo", "edits 2"]  # such codes are long, and nearby ones differ at the end
-    if paired.kind == "text":
-        homes = [each.codes[0][:PROFILED_ROWS] for each in fields if each.kind in ("address", "phone")]
-        given = [each.codes[0][:PROFILED_ROWS] for each in fields if each.kind == "given_name"]
-        for home in homes[: len(given)]:
-            if together(home, given[0]) < 0.3 and together(home, paired.codes[0][:PROFILED_ROWS]) > 0.7:
-                settings["household"] = True
+    if paired.kind in ("text", "category", "number") and _in_families(paired, fields) > 0.6:
+        settings["household"] = True
     return replace(paired, settings=settings)
+
+
+def _in_families(paired: Paired, fields: Sequence[Paired]) -> float:
+    """How well different people with the same rare surname agree on a field."""
+    first = {each.kind: each for each in reversed(fields)}
+    if "surname" not in first or "given_name" not in first or paired.chance > 0.2:
+        return 0.0
+    surname, given = first["surname"].codes[0], first["given_name"]
+    rare = np.where(np.bincount(surname + 1)[surname + 1] <= _FAMILY, surname, -1)
+    one_person = [np.append(end, -1)[given.codes[0]] for end in given.ends]
+    one_person += [each.codes[0] for each in fields if each.kind == "birth_date"]
+    return together(rare, paired.codes[0], one_person)
 
 
 def _named(fields: Sequence[Paired]) -> dict[str, Paired]:

@@ -67,7 +67,7 @@ def understand(sample: Sample) -> File:
             household = column.name
         elif kind == "row" or _numbers_rows(column, sample):
             left_out[column.name] = "it looks like an id, and an id is never evidence"
-        elif column.filled >= 20 and usual > (0.995 if kind in _CODED else 0.95):
+        elif column.filled >= 20 and usual > (0.995 if kind in _CODED and column.distinct <= 10 else 0.95):
             left_out[column.name] = "it is nearly constant"
         else:
             traits.append(Trait(kind, (column,)))
@@ -85,10 +85,12 @@ def _find_id(sample: Sample, columns: list[Column], kinds: dict[str, str]) -> st
     def rank(column: Column) -> int:
         kind = kinds[column.name]
         if kind in ("row", "id"):
-            return 4 if kind == "row" else 3
+            return 5 if kind == "row" else 4
         if column.hint is not None or kind not in ("identifier", "number", "category", "text", "postcode"):
             return 0
-        return 2 if _numbers_rows(column, sample) else int(column.position == 0 and column.share(r"\d") > 0.9)
+        if _numbers_rows(column, sample):  # plain numbers say no more than the row numbers do
+            return 2 if column.share(r"^\d+$") == 1 else 3
+        return int(column.position == 0 and column.share(r"\d") > 0.9)
 
     distinct = (column for column in columns if column.distinct == len(column.codes) and rank(column))
     return next(
@@ -176,8 +178,8 @@ def _by_company(traits: list[Trait]) -> list[Trait]:
     first = {trait.kind: trait.first.codes for trait in reversed(traits)}
     for trait in [t for t in traits if t.first.hint is None]:
         codes, kind = trait.first.codes, trait.kind
-        if kind == "identifier" and "given_name" in first and "surname" in first:
-            if together(codes, first["given_name"]) < 0.3 < together(codes, first["surname"]):
+        if kind == "identifier" and (own_name := first.get("given_name", first.get("full_name"))) is not None:
+            if together(codes, own_name) < 0.3 < together(codes, first.get("surname", codes)):
                 digits = trait.first.share(r"^\+?(?:\d\D*){7,}$") > 0.9
                 traits = _recast(traits, [trait], "phone" if digits else "address_line")
         elif kind in ("category", "number", "text", "postcode", "other_name") and "postcode" in first:
