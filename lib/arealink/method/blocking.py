@@ -38,8 +38,8 @@ def first_pass(left: Words, right: Words) -> Ints:
 
 def block_pairs(
     key: Words, as_left: Flags, as_right: Flags, earlier: Words = NO_KEYS, rank: Ints = NO_RANK
-) -> tuple[Pairs, Words]:
-    """The pairs of a left and a right record that share a `key` but none of the `earlier` keys; and each tile's key."""
+) -> Pairs:
+    """The pairs of a left and a right record that share a `key` but none of the `earlier` keys."""
     sides = []
     for chosen in (as_left, as_right):
         rows = np.flatnonzero(chosen & (key != 0))
@@ -50,8 +50,7 @@ def block_pairs(
         sides.append((rows[order], keys[starts], np.stack([starts, starts + sizes], axis=1)))
     (left, left_keys, left_spans), (right, right_keys, right_spans) = sides
     partner = find(right_keys, left_keys)
-    pairs = tiled(left, right, np.hstack([left_spans[partner >= 0], right_spans[partner[partner >= 0]]]), earlier, rank)
-    return pairs, key[pairs.left[pairs.tiles[:, 0]]]
+    return tiled(left, right, np.hstack([left_spans[partner >= 0], right_spans[partner[partner >= 0]]]), earlier, rank)
 
 
 def _anchors(layout: Layout) -> list[int]:

@@ -13,10 +13,7 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.comparer import Comparer, crossed
 from arealink.method.compare.layout import Layout
-from arealink.method.estimate import design
 from arealink.method.estimate.counts import Counts, likeliest, stack, summed, thinned
-from arealink.method.estimate.table import Columns
-from arealink.method.hashing import combine, uniform
 from arealink.method.localities import Homes, plan_homes
 from arealink.method.runs import starts_run
 from arealink.method.tables import named, table_of, take, to_numpy, with_columns
@@ -60,7 +57,7 @@ def count(job: Job, read: Read, folder: Folder) -> Counted:
     results = job.engine.run([
         Step("move records", len(read.parts), partial(send_home, layout, read, homes)),
         Step("find households", len(homes), partial(settle_home, spec, layout, read, units, folder / "homes")),
-        Step("compare", len(units), partial(_count_unit, spec, layout, read, homes, folder / "units")),
+        Step("compare", len(units), partial(_count_unit, spec, layout, homes, folder / "units")),
         Step("sum by area", len(homes), partial(_sum_areas, layout, read.areas, pools, folder)),
         Step("pool", pools, partial(_pool, layout)),
     ])  # fmt: skip
@@ -76,18 +73,14 @@ def count(job: Job, read: Read, folder: Folder) -> Counted:
     return Counted(folder, homes, units, pairs, pool, chance, summed(stack(named_results("kin"))), sums, housemates)
 
 
-def _count_unit(
-    spec: Spec, layout: Layout, read: Read, homes: Homes, folder: Folder, unit: int, inbox: Inbox
-) -> Iterator[Any]:
-    columns = Columns(layout)
-    sums = np.zeros((len(layout.passes), 5, columns.starts[-1]))
+def _count_unit(spec: Spec, layout: Layout, homes: Homes, folder: Folder, unit: int, inbox: Inbox) -> Iterator[Any]:
     if unit == 0:
         yield CHANCE, _chance(spec, layout, inbox[CHANCE])
     if "records" in inbox:
         records = inbox["records"].combine_chunks()
         folder.write(part(unit), records)
         comparer, tables = Comparer(layout, records), []
-        for p, pairs, keys in unit_passes(spec, layout, records):
+        for p, pairs in unit_passes(spec, layout, records):
             found = comparer.count(pairs)
             passes, units = np.full(len(found.key), p, np.int8), np.full(len(found.key), unit, np.int32)
             tables.append(
@@ -95,17 +88,9 @@ def _count_unit(
                     area=found.area, passes=passes, pattern=found.pattern, count=found.count, key=found.key, unit=units
                 )
             )
-            rate = design.SAMPLED_PAIRS / min(
-                max(read.blocks[p].pairs, 1), max(read.blocks[p].blocks, 1) * design.SAMPLED_SIDE**2
-            )
-            tiles = pairs.tiles[starts_run(keys) & (uniform(combine(keys)) < rate)]
-            tiles[:, 1::2] = np.minimum(tiles[:, 1::2], tiles[:, 0::2] + design.SAMPLED_SIDE)
-            sample = comparer.every(pairs._replace(tiles=tiles))
-            sums[p] = design.record_sums(columns, columns.levels(sample.pattern), sample.left, sample.right)
         counts = pa.concat_tables(tables)
         area, key = to_numpy(counts["area"]), to_numpy(counts["key"])
         yield from scatter("counts", counts, np.where(area >= 0, homes.of_area(area), (key >> 8) % len(homes)))
-    yield "sums", sums
 
 
 def _chance(spec: Spec, layout: Layout, records: pa.Table) -> Counts:

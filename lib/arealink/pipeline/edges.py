@@ -87,7 +87,7 @@ def pick_edges(scoring: Scoring, unit: int, inbox: Inbox) -> Iterator[Send]:
     comparer, number, area = Comparer(scoring.layout, records), to_numpy(records["number"]), to_numpy(records["area"])
     wanted = [to_numpy(column) for column in inbox["wanted"].columns] if "wanted" in inbox else [np.zeros(0)] * 3
     compared, kept, edges = np.zeros(len(records), bool), np.zeros(len(records), bool), []
-    for p, pairs, _ in unit_passes(scoring.spec, scoring.layout, records):
+    for p, pairs in unit_passes(scoring.spec, scoring.layout, records):
         sizes = pairs.tiles[:, 1::2] - pairs.tiles[:, 0::2]
         real = sizes.prod(axis=1) > scoring.spec.dedupe  # in one file, a block of one holds no pair
         for side, rows in enumerate((pairs.left, pairs.right)):

@@ -8,16 +8,18 @@ import pyarrow as pa
 
 from arealink.engines import Inbox, Send, scatter
 from arealink.files.storage import Folder
-from arealink.method.blocking import pass_keys
-from arealink.method.compare.comparer import Comparer
+from arealink.method.arrays import Floats, Words
+from arealink.method.blocking import block_pairs, pass_keys
+from arealink.method.compare.comparer import NO_RANK, Comparer
 from arealink.method.compare.layout import Layout
-from arealink.method.estimate import kin
+from arealink.method.estimate import design, kin
 from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.table import Columns
 from arealink.method.frequency import with_bands
 from arealink.method.hashing import combine, hash_text, uniform
 from arealink.method.households import find_households
 from arealink.method.localities import HOME_BITS, Homes
-from arealink.method.runs import find
+from arealink.method.runs import find, runs, spread
 from arealink.method.tables import take, to_numpy, with_columns
 from arealink.method.units import Units, route
 from arealink.pipeline.job import part
@@ -72,8 +74,24 @@ def settle_home(
         yield "kin", Counts(np.full(len(found.count), side, np.int8), found.pattern, found.count)
     drawn = uniform(combine(id_hash, salt=1)) * np.array(read.sizes)[right.astype(int)] < CHANCE_RECORDS
     yield Send(0, CHANCE, take(with_columns(slim, right=right), drawn))
-    rows, unit, as_left, as_right = route(units, pass_keys(layout, words), ~right, right | spec.dedupe)
+    keys = pass_keys(layout, words)
+    yield "sums", np.array([_record_sums(spec, layout, read, records, keys, p) for p in range(keys.shape[1])])
+    rows, unit, as_left, as_right = route(units, keys, ~right, right | spec.dedupe)
     yield from scatter("records", slim, unit, rows, as_left=as_left, as_right=as_right)
+
+
+def _record_sums(spec: Spec, layout: Layout, read: Read, records: pa.Table, keys: Words, p: int) -> Floats:
+    """`design.record_sums` over a sample of a pass's pairs within localities, which the data alone fixes."""
+    blocks, columns = read.blocks[p], Columns(layout)
+    rate = design.SAMPLED_PAIRS / min(max(blocks.pairs, 1), max(blocks.blocks, 1) * design.SAMPLED_SIDE**2)
+    rows = np.flatnonzero((keys[:, p] != 0) & (uniform(combine(keys[:, p])) < rate))
+    key, right = combine(keys[rows, p], to_numpy(records["locality"])[rows] + 1), to_numpy(records["right"])[rows]
+    order = np.argsort(key + right, kind="stable")
+    kept = order[spread(runs((key + right)[order])[1])[1] < design.SAMPLED_SIDE]
+    rows, key, right = rows[kept], key[kept], right[kept]
+    pairs = block_pairs(key, ~right, right | spec.dedupe, keys[rows, :p], rows if spec.dedupe else NO_RANK)
+    sample = Comparer(layout, take(compared_columns(records), rows)).every(pairs)
+    return design.record_sums(columns, columns.levels(sample.pattern), sample.left, sample.right)
 
 
 def compared_columns(records: pa.Table) -> pa.Table:

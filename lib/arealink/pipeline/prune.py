@@ -124,7 +124,7 @@ def prune(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
     bound, answer, mine = odds / (1 + odds), to_numpy(at.edges["answer"]), at.own[:, 0]
     together = np.zeros(len(bound), bool)
     if uses_households(scoring):
-        rows = np.flatnonzero((company[:, 0] == housemates.LINKED) | (bound >= 0.5))
+        rows = np.flatnonzero((company == housemates.LINKED).any(axis=1) | (bound >= 0.5))
         together[rows] = housemates.together(*at.ends[rows].T, *household[rows].T, bound[rows] >= 0.5)
     both_open = is_open[:, 0] & is_open[:, 1]
     # A rejected pair of duplicates stays in play, to keep its records out of one cluster.

@@ -115,7 +115,7 @@ class Results:
             converged=fitted.converged,
             flags=texts([*fitted.flags, ""]),
         )
-        return take(table, self.read.records.any(axis=0))
+        return take(table, self.read.records.any(axis=0) | (pairs > 0))
 
     def _summary(self) -> dict[str, Any]:
         spec, read, layout = self.job.spec, self.read, self.job.layout

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from arealink.method.arrays import Array, Words
+from arealink.method.arrays import Array
 from arealink.method.blocking import block_pairs, pass_keys
 from arealink.method.compare.comparer import NO_RANK
 from arealink.method.compare.kernel import Pairs
@@ -16,14 +16,14 @@ from arealink.method.tables import named, to_numpy
 from arealink.spec.linkage import Spec
 
 
-def unit_passes(spec: Spec, layout: Layout, records: pa.Table) -> Iterator[tuple[int, Pairs, Words]]:
-    """Each pass, the pairs that it is the first to propose, and the key of each of their tiles."""
+def unit_passes(spec: Spec, layout: Layout, records: pa.Table) -> Iterator[tuple[int, Pairs]]:
+    """Each pass, and the pairs that it is the first to propose."""
     keys = pass_keys(layout, to_numpy(records["words"]))
     as_left, as_right = to_numpy(records["as_left"]), to_numpy(records["as_right"])
     rank = to_numpy(records["number"]) if spec.dedupe else NO_RANK
     for p in range(keys.shape[1]):
         bit = np.uint32(1 << p)
-        yield p, *block_pairs(keys[:, p], as_left & bit != 0, as_right & bit != 0, keys[:, :p], rank)
+        yield p, block_pairs(keys[:, p], as_left & bit != 0, as_right & bit != 0, keys[:, :p], rank)
 
 
 def level_columns(layout: Layout, pattern: Array, bands: bool = False) -> dict[str, pa.Array]:
