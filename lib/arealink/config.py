@@ -2,9 +2,9 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -64,9 +64,9 @@ def _read(path: str) -> dict[str, Any]:
 
 
 def _beside(config: str, path: Any) -> Any:
-    if not isinstance(path, str) or "://" in path or Path(path).expanduser().is_absolute():
-        return os.path.expanduser(path) if isinstance(path, str) else path
-    return os.path.join(os.path.dirname(config), path)
+    if not isinstance(path, str) or re.match(r"[a-z][a-z0-9]+:/", path):
+        return path
+    return os.path.join(os.path.dirname(config), os.path.expanduser(path))
 
 
 def _explain(name: str, fault: Any) -> str:
@@ -74,7 +74,7 @@ def _explain(name: str, fault: Any) -> str:
     if fault["type"] != "extra_forbidden":
         where = f" ({'.'.join(place)})" if place else ""
         return f"{name}{where}: {fault['msg'].removeprefix('Value error, ')}"
-    table = Spec if len(place) == 1 else Constraint if "constraints" in place[:-1] else _TABLES[place[0]]
+    table = Spec if len(place) == 1 else Constraint if place[:2] == ["model", "constraints"] else _TABLES[place[0]]
     known = [field.alias or key for key, field in table.model_fields.items()]
     close = difflib.get_close_matches(place[-1], known, n=1)
     remedy = f'Did you mean "{close[0]}"?' if close else f"The keys here are: {', '.join(known)}"

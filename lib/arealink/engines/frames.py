@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from hashlib import sha256
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from arealink.engines import Engine
-from arealink.engines.spark import SparkEngine, partition
+from arealink.engines.spark import SparkEngine, cluster_faults, partition
 from arealink.errors import InputError
 from arealink.files.places import ending
 from arealink.files.sources import TABLE_ROWS, in_tables
 from arealink.files.storage import Folder
 from arealink.spec.source import Source
 
+_MALFORMED = "_corrupt_record"
+# Guessing types drops leading zeros. A malformed record is set apart, since FAILFAST would quote it in Spark's log.
+_OPTIONS = {"inferSchema": "false", "mode": "PERMISSIVE", "columnNameOfCorruptRecord": _MALFORMED}
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "[::1]")
 
 
@@ -24,18 +29,52 @@ def read_frame(engine: Engine, source: Source) -> DataFrame:
     """A table of Spark's catalogue, or files in any format that Spark reads."""
     assert isinstance(engine, SparkEngine)
     paths = [source.path] if isinstance(source.path, str) else list(source.path or ())
-    # By default Spark turns a row that it cannot parse into nulls.
-    reader = engine.session.read.options(**{"mode": "FAILFAST", **source.options})
-    try:
+    reader = engine.session.read.options(**{**_OPTIONS, **source.options})
+    name = source.table or (paths[0] if paths else f"the {source.format} source")
+    with _reading(name):
         if source.table is not None:
             frame = reader.table(source.table)
         else:
-            frame = reader.load(paths, source.format or ending(paths[0]).replace("jsonl", "json").replace("ndj", "j"))
-        frame.schema  # noqa: B018 (Spark Connect looks only when asked)
-    except PySparkException as error:
-        cause = error.getCondition() or type(error).__name__
-        raise InputError(f"Spark cannot read {source.table or paths[0]} ({cause}). Check its name and format") from None
+            kind = source.format or ending(name) or "parquet"
+            frame = reader.load(paths or None, "json" if kind in ("jsonl", "ndjson") else kind)
+        columns = frame.columns  # Spark Connect looks only when asked
+    if _MALFORMED in columns:
+        raise InputError(f'{name} has malformed records. Mend them or, if records span lines, set multiLine = "true"')
     return frame
+
+
+def copy_files(engine: Engine, source: Source, folder: Folder) -> list[str]:
+    """Have the executors copy text files that only Spark reaches, so that we read them as we do any others."""
+    assert isinstance(engine, SparkEngine)
+    paths = [source.path] if isinstance(source.path, str) else list(source.path or ())
+
+    def save(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
+        for batch in batches:
+            for row, path in enumerate(batch["path"].to_pylist()):
+                own = (folder / sha256(path.encode()).hexdigest()[:16]).create()
+                own.write_bytes(unquote(path.rpartition("/")[2]), batch["content"][row].as_buffer())
+        yield from ()
+
+    with _reading(paths[0]):
+        engine.session.read.load(paths, "binaryFile").select("path", "content").mapInArrow(save, "unused int").collect()
+    copies = [f"{folder.uri}/{own}/{name}" for own in folder.names() for name in (folder / own).names()]
+    if not copies:
+        raise InputError(f"{paths[0]} holds no records. Check the path")
+    return sorted(copies, key=lambda path: path.rpartition("/")[2])
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Give only the kind of Spark's error, since its text may quote a record."""
+    try:
+        with cluster_faults():
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # some come as py4j's own type
+        kind = re.search(r"\[([A-Z_.]{8,})\]|\b([A-Z]\w+Exception)\b", str(error))
+        cause = kind[1] or kind[2] if kind else type(error).__name__
+        raise InputError(f"Spark cannot read {name} ({cause}). Check its name, format and contents") from None
 
 
 def save_frame(frame: DataFrame, columns: Mapping[str, str], folder: Folder) -> None:
@@ -52,7 +91,8 @@ def save_frame(frame: DataFrame, columns: Mapping[str, str], folder: Folder) -> 
             folder.write(f"part-{partition():05}-{number:05}.parquet", table.rename_columns(names))
         yield from ()
 
-    chosen.mapInArrow(save, "unused int").collect()
+    with _reading("the table"):
+        chosen.mapInArrow(save, "unused int").collect()
     if not folder.names():
         folder.write("part-empty.parquet", to_arrow_schema(chosen.schema).empty_table().rename_columns(names))
 

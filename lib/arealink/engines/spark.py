@@ -3,17 +3,23 @@
 Tables cross Spark's shuffle as Arrow blobs: the JVM copies bytes and never sees a record.
 """
 
+import gc
 import pickle
+import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from arealink.engines import Send, Step, gather
 from arealink.errors import InputError
+from arealink.method.tables import texts, to_arrow
 from arealink.progress import track
 
 _MAIL = pa.schema([("to", pa.int32()), ("step", pa.int32()), ("sender", pa.int32()), ("order", pa.int32()),
@@ -30,14 +36,34 @@ class SparkEngine:
     name: str = "spark"
 
     def run(self, steps: Sequence[Step]) -> list[Any]:
+        if not steps[0].tasks:
+            return self.run(steps[1:]) if steps[1:] else []
         mail = self.session.range(0, steps[0].tasks, 1, steps[0].tasks)
         for number, step in enumerate(steps):
             if number:
                 mail = mail.repartitionById(step.tasks, "to")
             followers = steps[number + 1].tasks if number + 1 < len(steps) else 1
             mail = mail.mapInArrow(partial(_task, number, step, followers), _MAIL_DDL)
-        with track(", ".join(step.label for step in steps)):
+        with track(", ".join(step.label for step in steps)), cluster_faults():
             return _collect(mail)
+
+
+@contextmanager
+def cluster_faults() -> Iterator[None]:
+    """Raise a failed job as an InputError if the remedy lies with whoever runs the cluster."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the type depends on the session's kind, and on where the task died
+        if re.search("No space left on device|Disk quota exceeded", str(error)):
+            raise InputError("a disk of Spark's is full. Free some space under spark.local.dir and run again") from None
+        if lacking := re.search(r"No module named '([\w.]+)'", str(error)):
+            raise InputError(
+                f"Spark's executors cannot import {lacking[1]}. Install it there, name the right Python in "
+                "spark.pyspark.python, or ship the environment with scripts/pack (docs/cluster.md)"
+            ) from None
+        raise
 
 
 def _collect(mail: DataFrame) -> list[Any]:
@@ -70,6 +96,14 @@ def _task(number: int, step: Step, followers: int, batches: Iterable[pa.RecordBa
         return step.work(partition(), gather((name, pa.ipc.open_stream(blob).read_all()) for *_, name, blob in letters))
 
     yield from _post(number, followers, work)
+    _spare_imports(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _spare_imports(modules: int) -> None:
+    """Spark collects garbage after every task, and going through numba's objects takes longer than a small task."""
+    gc.collect()
+    gc.freeze()
 
 
 def _post(step: int, followers: int, work: Callable[[], Iterable[Any]]) -> Iterator[pa.RecordBatch]:
@@ -101,9 +135,10 @@ def _letters(output: Any, sender: int) -> Iterator[tuple[int, str, pa.Buffer]]:
 
 
 def _letter(to: int, step: int, sender: int, order: int, name: str, blob: pa.Buffer) -> pa.RecordBatch:
-    offsets = pa.array([0, blob.size], pa.int32()).buffers()[1]
-    columns = [[to], [step], [sender], [order], [name], pa.Array.from_buffers(pa.binary(), 1, [None, offsets, blob])]
-    return pa.record_batch(columns, schema=_MAIL)
+    """Built from buffers, since pa.array would have every worker import pandas."""
+    numbers = to_arrow(np.array([to, step, sender, order], np.int32))
+    body = pa.Array.from_buffers(pa.binary(), 1, [None, pa.py_buffer(np.array([0, blob.size], np.int32)), blob])
+    return pa.RecordBatch.from_arrays([*(numbers.slice(k, 1) for k in range(4)), texts([name]), body], schema=_MAIL)
 
 
 def partition() -> int:

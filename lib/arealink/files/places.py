@@ -1,5 +1,6 @@
 """From the paths of a source to the files that they stand for."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,8 +22,8 @@ class Place:
     name: str
     """As the user would write it."""
     uri: str
-    stamp: tuple[int, int | None]
-    """Its size and the time of its last change."""
+    stamp: tuple[int | None, ...]
+    """Its size and the times of its last change."""
     partition: dict[str, str | None]
     """The columns that the folders above it spell as `column=value`."""
 
@@ -49,7 +50,7 @@ def find(path: str) -> list[Place]:
     try:
         info = system.get_file_info(root)
         if info.type == fs.FileType.File:
-            return [Place(path, uri, (info.size, info.mtime_ns), {})]
+            return [Place(path, uri, _stamp(uri, info), {})]
         if info.type == fs.FileType.Directory:
             return _inside(path.rstrip("/"), uri, root, system.get_file_info(fs.FileSelector(root, recursive=True)))
         above, _, pattern = uri.rpartition("/")
@@ -60,6 +61,11 @@ def find(path: str) -> list[Place]:
     if not places:
         raise InputError(f"cannot read {path}: there is no such file or folder. Check the path")
     return places
+
+
+def _stamp(uri: str, info: fs.FileInfo) -> tuple[int | None, ...]:
+    """`cp -p` and tar can give a changed file its old modification time, but not its old ctime."""
+    return info.size, info.mtime_ns, os.stat(info.path).st_ctime_ns if Folder(uri).local else None
 
 
 def _inside(name: str, uri: str, root: str, infos: list[fs.FileInfo]) -> list[Place]:
@@ -73,7 +79,7 @@ def _inside(name: str, uri: str, root: str, infos: list[fs.FileInfo]) -> list[Pl
         if info.type == fs.FileType.File and not hidden:
             pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
             partition = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
-            places.append(Place(f"{name}/{inner}", f"{uri}/{inner}", (info.size, info.mtime_ns), partition))
+            places.append(Place(f"{name}/{inner}", f"{uri}/{inner}", _stamp(uri, info), partition))
     if not places:
         raise InputError(f"the folder {name} holds no files. Check the path")
     return places

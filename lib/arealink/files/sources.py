@@ -13,11 +13,12 @@ from arealink.files.fixed import Fixed
 from arealink.files.header import find_header
 from arealink.files.parquet import RowGroups, row_groups
 from arealink.files.places import Place, ending, find
+from arealink.files.storage import reachable
 from arealink.method.standardise import as_text
 from arealink.method.tables import texts
 from arealink.spec.source import Source
 
-__all__ = ["Opened", "Split", "match_columns", "open_source", "reads", "select"]
+__all__ = ["Opened", "Split", "is_text", "match_columns", "open_source", "reads", "select"]
 
 TABLE_ROWS = 250_000
 _TEXT = ("csv", "tsv", "txt", "tab", "psv", "dat")
@@ -87,11 +88,17 @@ class Opened:
 
 def reads(source: Source) -> bool:
     """Whether `open_source` reads it. Anything else is for Spark."""
-    if source.table is not None:
+    if source.table is not None or not all(map(reachable, _paths(source))):
         return False
     if source.format is not None:
         return source.format.lower() in (*_TEXT, *_PARQUET, "fixed")
     return source.layout is not None or not any(ending(path) in _FOR_SPARK for path in _paths(source))
+
+
+def is_text(source: Source) -> bool:
+    """Whether it is delimited or fixed-width text, by its format or else its first path."""
+    kinds = [source.format.lower()] if source.format else [ending(path) for path in _paths(source)[:1]]
+    return source.table is None and (source.layout is not None or any(kind in _TEXT for kind in kinds))
 
 
 def open_source(source: Source, wanted: Wanted | None) -> Opened:

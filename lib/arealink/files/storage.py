@@ -3,18 +3,33 @@
 import errno
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.fs as fs
 import pyarrow.parquet as pq
 
 from arealink.errors import InputError
+
+SCHEMES = ("abfs", "abfss", "gcs", "gs", "hdfs", "s3", "s3a", "viewfs")
+"""Those of pyarrow's file systems."""
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{32}")
+_FULL = "the disk that holds {} is full. Free some space and run again"
+_DENIED = "cannot write to {}: permission denied. Choose another folder"
+_FAULTS = {
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
+    errno.EACCES: _DENIED,
+    errno.EROFS: _DENIED,
+    errno.ENOENT: "cannot write to {}: there is no such folder. On a cluster, choose one that every machine reaches",
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +40,11 @@ class Folder:
 
     @classmethod
     def at(cls, place: str | os.PathLike[str]) -> "Folder":
-        text = os.fspath(place).removeprefix("file://")
+        text = re.sub(r"^([a-z][a-z0-9]+):/(?!/)", r"\1:///", os.fspath(place))  # as Hadoop writes a URI with no host
+        if re.match(r"\w+://[^/@]*:[^/@]*@", text):
+            raise InputError("a URI holds a password, which would be logged and saved. Give it in the environment")
+        if text.startswith("file://"):
+            text = unquote(text.removeprefix("file://"))
         return cls(text.rstrip("/") if "://" in text else os.path.abspath(text))
 
     def __truediv__(self, name: str) -> "Folder":
@@ -37,13 +56,15 @@ class Folder:
 
     def create(self) -> "Folder":
         system, path = locate(self.uri)
-        system.create_dir(path)
+        with self._faults():
+            system.create_dir(path)
         return self
 
     def names(self) -> list[str]:
-        """What the folder holds, sorted; nothing if it does not exist."""
+        """What the folder holds, sorted, but for files that were never finished; nothing if it does not exist."""
         system, path = locate(self.uri)
-        return sorted(info.base_name for info in system.get_file_info(fs.FileSelector(path, allow_not_found=True)))
+        infos = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
+        return sorted(info.base_name for info in infos if not _DRAFT.fullmatch(info.base_name))
 
     def has(self, name: str) -> bool:
         system, path = locate(f"{self.uri}/{name}")
@@ -79,14 +100,23 @@ class Folder:
         folder, base = path.rsplit("/", 1)
         draft = f"{folder}/.{base}.{uuid.uuid4().hex}"  # readers of a Parquet folder skip names with a dot
         try:
-            with system.open_output_stream(draft, compression=None) as stream:
-                yield stream
-            system.move(draft, path)
-        except BaseException as error:
+            with self._faults():
+                with system.open_output_stream(draft, compression=None) as stream:
+                    yield stream
+                system.move(draft, path)
+        except BaseException:
             with suppress(OSError):
                 system.delete_file(draft)
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise InputError(f"the disk that holds {self.uri} is full. Free some space and run again") from None
+            raise
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        """Explain the faults that trying again will not cure. Spark repeats a task after any other."""
+        try:
+            yield
+        except OSError as error:
+            if error.errno in _FAULTS:
+                raise InputError(_FAULTS[error.errno].format(self.uri)) from None
             raise
 
     def write_bytes(self, name: str, data: bytes) -> None:
@@ -133,10 +163,18 @@ def read_bytes(place: str) -> bytes:
         raise InputError(f"cannot read {place}: {cause}") from None
 
 
+def reachable(place: str) -> bool:
+    """Whether pyarrow has a file system for it. Spark may have others."""
+    folder = Folder.at(place)
+    return folder.local or folder.uri.partition("://")[0] in SCHEMES
+
+
 def locate(uri: str) -> tuple[fs.FileSystem, str]:
     if "://" not in uri:
         return fs.LocalFileSystem(), uri
     scheme, rest = uri.split("://", 1)
+    if scheme not in SCHEMES:
+        raise InputError(f"cannot reach {uri}. Give a local or mounted path, or a URI of {', '.join(SCHEMES)}")
     host, _, path = rest.partition("/")
     system, root = _connect(f"{'s3' if scheme == 's3a' else scheme}://{host}/")
     return system, f"{root.rstrip('/')}/{path}"

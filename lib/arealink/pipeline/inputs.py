@@ -1,15 +1,16 @@
 """Opening the inputs: files, tables in memory, and what only Spark reads."""
 
-import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import file_digest, sha256
 from typing import Any
 
 import pyarrow as pa
 
-from arealink.engines import Engine
+from arealink.engines import Engine, Inbox, Step
 from arealink.errors import InputError
-from arealink.files.sources import TABLE_ROWS, Opened, match_columns, open_source, reads, select
+from arealink.files.sources import TABLE_ROWS, Opened, Split, is_text, match_columns, open_source, reads, select
 from arealink.files.storage import Folder
 from arealink.method.compare.layout import Layout
 from arealink.method.standardise import Reading, settle
@@ -60,22 +61,34 @@ def open_files(spec: Spec, layout: Layout, tables: Mapping[Side, Any]) -> dict[S
 def stage_table(engine: Engine, spec: Spec, layout: Layout, side: Side, table: Any, folder: Folder) -> Opened:
     """Copy the wanted columns of an Arrow table, a Spark DataFrame or (for None) Spark's source into `folder`.
 
-    Nothing tells whether such an input has changed, so its fingerprint is new every time.
+    Only its contents tell whether such an input has changed, so the fingerprint is a digest of the copy.
     """
     wanted, name = wanted_columns(spec, layout, side), f"the {side} table"
+    source, copy = spec.source(side), Source(path=folder.uri, format="parquet")
     if isinstance(table, pa.Table):
         table = select(table, wanted, name)
         for number, start in enumerate(range(0, max(len(table), 1), TABLE_ROWS)):
             folder.create().write(part(number, "parquet"), table.slice(start, TABLE_ROWS))
     elif engine.name != "spark":
         raise InputError(f"only Spark reads the {side} input. Use --engine spark, or save it as CSV or Parquet")
+    elif table is None and is_text(source):
+        from arealink.engines.frames import copy_files
+
+        copy = source.model_copy(update={"path": tuple(copy_files(engine, source, folder))})
     else:
         from arealink.engines.frames import read_frame, save_frame
 
-        frame = read_frame(engine, spec.source(side)) if table is None else table
+        frame = read_frame(engine, source) if table is None else table
         save_frame(frame, match_columns(frame.columns, wanted, name), folder.create())
-    opened = open_source(Source(path=folder.uri, format="parquet"), wanted)
-    return replace(opened, name=name, fingerprint=uuid.uuid4().hex)
+    opened = open_source(copy, wanted)
+    files = [split for split in opened.splits if not split.first_row]
+    digests = engine.run([Step(f"take in {name}", len(files), partial(_digest, files))])
+    return replace(opened, name=name, fingerprint=sha256(b"".join(digests)).hexdigest())
+
+
+def _digest(files: list[Split], task: int, _: Inbox) -> Iterator[bytes]:
+    with files[task].records.place.open(seekable=True) as file:
+        yield file_digest(file, "sha256").digest()
 
 
 def recipes(spec: Spec, layout: Layout, opened: Mapping[Side, Opened]) -> dict[Side, Recipe]:

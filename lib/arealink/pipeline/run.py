@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from itertools import takewhile
-from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from arealink.errors import InputError
+from arealink.files.lock import locked
 from arealink.files.storage import Folder
 from arealink.progress import log
 
@@ -26,6 +28,9 @@ RESULTS = (
     "pairs", "records", "patterns", "parameters.csv", "areas.csv", "groups.csv", "model.json", "model_areas.parquet",
     "aggregates.json", "evaluation.json", "report.html",
 )  # fmt: skip
+_DONE = "done.json"
+_PUBLISHING, _CLEARING = "publishing.json", "clearing"
+"""Under work/: the draft is complete, and lists the stages to keep; and the earlier results have yet to go."""
 T = TypeVar("T")
 
 
@@ -47,11 +52,11 @@ class Run:
         state = json.dumps([depends_on, earlier, _version()], default=str)
         self.stages[name] = f"{name}-{hashlib.sha256(state.encode()).hexdigest()[:16]}"
         folder, start = self.folder / "work" / self.stages[name], time.perf_counter()
-        if folder.has("done.json"):
+        if folder.has(_DONE):
             log.info("%s: already done", name)
         else:
             (self.folder / "work").remove(self.stages[name])
-            folder.write_bytes("done.json", json.dumps(_plain(work(folder.create()))).encode())
+            folder.write_bytes(_DONE, json.dumps(_plain(work(folder.create()))).encode())
         result = read_stage(folder, kind)
         self.seconds.setdefault(name, round(time.perf_counter() - start, 2))
         return result
@@ -62,82 +67,89 @@ class Run:
         return (self.folder / "work" / "draft").create()
 
     def publish(self, draft: Folder) -> None:
-        """Replace the results with the draft's. The summary goes first and comes last: it marks a finished run."""
-        old = (self.folder / "work" / "replaced").create()
+        """Replace the results with the draft's. Once this has begun, the next run completes it if this one cannot."""
+        work = self.folder / "work"
+        work.write_bytes(_CLEARING, b"")
+        work.write_json(_PUBLISHING, list(self.stages.values()) if draft.has(SUMMARY) else work.names())
+        _complete_publishing(self.folder)
+
+
+def _complete_publishing(folder: Folder) -> None:
+    """Safe to repeat from any point. The summary goes first and comes last: it marks a finished run."""
+    work = folder / "work"
+    if not work.has(_PUBLISHING):
+        return
+    if work.has(_CLEARING):
         for name in (SUMMARY, *RESULTS):
-            old.remove(name)
-            if self.folder.has(name):
-                self.folder.move(name, old)
-        finished = draft.has(SUMMARY)
-        for name in sorted(draft.names(), key=lambda name: name == SUMMARY):
-            draft.move(name, self.folder)
-        for name in (self.folder / "work").names():
-            if name in ("draft", "replaced") or (finished and name not in self.stages.values()):
-                (self.folder / "work").remove(name)
+            folder.remove(name)
+        work.remove(_CLEARING)
+    for name in sorted((work / "draft").names(), key=lambda name: name == SUMMARY):
+        (work / "draft").move(name, folder)
+    for name in set(work.names()) - {*work.read_json(_PUBLISHING), _PUBLISHING} | {"draft"}:
+        if (work / name).has(_DONE):  # first, so that half a stage never passes for a whole one
+            (work / name).remove(_DONE)
+        work.remove(name)
+    work.remove(_PUBLISHING)
 
 
 def read_stage(folder: Folder, kind: type[T]) -> T:
-    return _typed(folder.read_json("done.json"), kind, folder)  # type: ignore[no-any-return]
+    return _typed(folder.read_json(_DONE), kind, folder)  # type: ignore[no-any-return]
 
 
 def check_destination(folder: Folder) -> None:
     """Refuse a place that holds anything but a run of ours."""
     if folder.local and os.path.exists(folder.uri) and not os.path.isdir(folder.uri):
         raise InputError(f"{folder.uri} is a file. Give --out a new or empty folder")
-    if folder.has(MARKER):
+    try:
+        names = folder.names()
+    except OSError as error:
+        raise InputError(f"cannot use {folder.uri}: {error}. Check the path and your access to it") from None
+    if MARKER in names:
         check_format(folder)
-    elif [name for name in folder.names() if not name.startswith(f".{MARKER}")]:
+    elif names:
         raise InputError(f"{folder.uri} holds files that are not an arealink run. Give --out a new or empty folder")
 
 
 def check_format(folder: Folder) -> None:
-    found = folder.read_json(MARKER).get("format")
+    try:
+        found = folder.read_json(MARKER)["format"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder.uri} is not an arealink run: its {MARKER} is not ours. Use another folder") from None
     if found != FORMAT:
         raise InputError(f"{folder.uri} has run format {found}, and this arealink reads {FORMAT}. Upgrade arealink")
 
 
 @contextmanager
 def open_run(folder: Folder) -> Iterator[Run]:
-    """Create or resume a run folder. On a local disk only its owner may read it, and only one run may write it."""
+    """Create or resume a run folder. Only one run may write it, and on a local disk only its owner may read it."""
     check_destination(folder)
-    with _locked(folder):
+    if folder.local and not folder.has(MARKER):  # an owner who later shares the folder has chosen to
+        try:
+            os.makedirs(folder.uri, 0o700, exist_ok=True)
+            os.chmod(folder.uri, 0o700)
+        except OSError as error:
+            raise InputError(f"cannot write to {folder.uri}: {error.strerror}. Give --out another folder") from None
+    try:
         if not folder.has(MARKER):
             folder.create().write_json(MARKER, {"format": FORMAT})
-        yield Run(folder)
-
-
-@contextmanager
-def _locked(folder: Folder) -> Iterator[None]:
-    if not folder.local:
-        yield
-        return
-    import fcntl
-
-    try:
-        os.makedirs(folder.uri, 0o700, exist_ok=True)
-        if not folder.has(MARKER):  # an owner who later shares the folder has chosen to
-            os.chmod(folder.uri, 0o700)
-        handle = os.open(folder.uri, os.O_RDONLY)
     except OSError as error:
-        raise InputError(f"cannot write to {folder.uri}: {error.strerror}. Give --out another folder") from None
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another run is writing to {folder.uri}. Wait for it, or use another --out") from None
-        yield
-    finally:
-        os.close(handle)
+        raise InputError(f"cannot write to {folder.uri}: {error}") from None
+    with locked(folder):
+        _complete_publishing(folder)
+        yield Run(folder)
 
 
 @cache
 def _version() -> str:
     """A digest of the code behind the stages, which changes with every release and every edit."""
-    package = Path(__file__).parent.parent
-    sources = (
-        path for part in ("files", "method", "pipeline", "spec") for path in sorted((package / part).rglob("*.py"))
-    )
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+    def sources(place: Traversable) -> bytes:
+        if place.is_dir():
+            return b"".join(map(sources, sorted(place.iterdir(), key=lambda inner: inner.name)))
+        return place.read_bytes() if place.name.endswith(".py") else b""
+
+    parts = ("__init__.py", "files", "method", "pipeline", "spec")
+    return hashlib.sha256(b"".join(sources(files("arealink") / part) for part in parts)).hexdigest()
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,190 @@
+"""The run folder: what is reused, and what a kill, a full disk or a second run leaves."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pyarrow.csv
+import pytest
+
+from arealink.errors import InputError
+from arealink.files import lock
+from arealink.files.storage import Folder
+from arealink.pipeline.run import Run, open_run
+from pipeline.runs import CONF, Output, assert_same, census, rewrite, run, save
+
+STAGES = ["read", "count", "labels", "estimate", "score", "resolve"]
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def made(monkeypatch):
+    """The stages that were worked out rather than found."""
+    names, stage = [], Run.stage
+
+    def noting(self, name, depends_on, kind, work):
+        return stage(self, name, depends_on, kind, lambda folder: (names.append(name), work(folder))[1])
+
+    monkeypatch.setattr(Run, "stage", noting)
+    return names
+
+
+@pytest.fixture
+def earlier(plain, tmp_path):
+    return shutil.copytree(plain.folder, tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("changes", "first"),
+    [
+        ({}, None),
+        ({"decision": {"link": 0.5}}, None),
+        ({"model": {"areas": "pooled"}}, "estimate"),
+        ({"cardinality": "many-to-many"}, "estimate"),
+        ({"passes": ["zip"]}, "read"),
+    ],
+)
+def test_only_the_stages_that_a_change_reaches_are_made_again(paths, earlier, made, tmp_path, changes, first):
+    (earlier / "notes.txt").write_text("mine")
+    updated = run(*paths, census(**changes), earlier)
+    assert made == (STAGES[STAGES.index(first) :] if first else [])
+    assert_same(updated, run(*paths, census(**changes), tmp_path / "fresh"))
+    assert sorted(os.listdir(earlier / "work")) == sorted(updated.summary["stages"].values())
+    assert (earlier / "notes.txt").read_text() == "mine"
+
+
+def test_an_input_changed_to_the_same_size_and_time_is_read_again(data, paths, tmp_path):
+    path = tmp_path / "left.csv"
+    pyarrow.csv.write_csv(data.census, path)
+    run(str(path), paths[1], census(), tmp_path / "run")
+    before = path.stat()
+    path.write_text(path.read_text().replace('"A000', '"Z000'))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert {left[0] for left, _ in run(str(path), paths[1], census(), tmp_path / "run").links} == {"Z"}
+
+
+def test_a_table_in_memory_is_known_by_its_contents(data, paths, made, tmp_path):
+    changed = rewrite(data.census, sex=lambda k, row: row["sex"] if k else None)
+    for table, stages in ((data.census, 2), (data.census, 2), (changed, 4)):
+        run(None, paths[1], census(), tmp_path / "run", "patterns", tables={"left": table})
+        assert len(made) == stages
+
+
+@pytest.mark.parametrize("stage", [*STAGES, "draft"])
+def test_a_run_stopped_in_any_stage_goes_on_from_there(plain, paths, made, tmp_path, monkeypatch, stage):
+    write_bytes = Folder.write_bytes
+
+    def dying(self, name, data):
+        if name in ("done.json", "summary.json") and self.uri.rpartition("/")[2].startswith(stage):
+            raise Killed
+        write_bytes(self, name, data)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Folder, "write_bytes", dying)
+        run(*paths, census(), tmp_path / "run")
+    assert not (tmp_path / "run" / "summary.json").exists()
+    made.clear()
+    assert_same(plain, run(*paths, census(), tmp_path / "run"))
+    assert made == STAGES[[*STAGES, "draft"].index(stage) :]
+
+
+def test_a_killed_process_leaves_no_lock_and_no_half_written_stage(plain, paths, made, tmp_path):
+    command = [sys.executable, "-m", "arealink", "link", CONF, "--left", paths[0], "--right", paths[1]]
+    with subprocess.Popen([*command, "--out", tmp_path / "run"], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "move records" in line)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert_same(plain, run(*paths, census(), tmp_path / "run"))
+    assert "read" not in made
+
+
+def test_publishing_stopped_at_any_point_gives_the_old_results_or_the_new_and_never_a_mix(tmp_path, monkeypatch):
+    def publish(out, text, names):
+        with open_run(Folder.at(out)) as held:
+            held.stage("read", text, str, lambda folder: text)
+            draft = held.draft()
+            for name in names:
+                (draft / "pairs").create().write_bytes(name, text.encode())
+            for name in ("areas.csv", "summary.json"):
+                draft.write_bytes(name, text.encode())
+            held.publish(draft)
+        return Output(out).results()
+
+    def dying(method, calls, limit):
+        def call(*arguments):
+            if next(calls) == limit:
+                raise Killed
+            return method(*arguments)
+
+        return call
+
+    new, unfinished = publish(tmp_path / "new", "new", "ab"), 0
+    for limit in count():
+        out, calls = tmp_path / str(limit), count()
+        old = publish(out, "old", "abc")
+        with monkeypatch.context() as patch:
+            for name in ("remove", "move", "write_bytes"):
+                patch.setattr(Folder, name, dying(getattr(Folder, name), calls, limit))
+            try:
+                publish(out, "new", "ab")
+                break
+            except Killed:
+                left = Output(out).results()
+        unfinished += "summary.json" not in left
+        assert left in (old, new) or "summary.json" not in left
+        with open_run(Folder.at(out)):
+            assert Output(out).results() in (old, new)
+    assert unfinished >= 3
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("name", ["part-00000-00000.arrow", "part-00000.parquet", "parameters.csv", "summary.json"])
+def test_a_full_disk_is_named_and_the_earlier_results_stay_whole(data, paths, earlier, tmp_path, monkeypatch, name):
+    writing, before = Folder.writing, Output(earlier).results()
+
+    def filling(self, own):
+        if own == name and not os.path.lexists(draft := f"{self.uri}/.{own}.{'0' * 32}"):
+            os.symlink("/dev/full", draft)
+        return writing(self, own)
+
+    monkeypatch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=0))
+    monkeypatch.setattr(Folder, "writing", filling)
+    with pytest.raises(InputError, match="is full"):
+        run(save(data.census.slice(1), tmp_path / "left.parquet"), paths[1], census(work={"partitions": 1}), earlier)
+    assert Output(earlier).results() == before
+
+
+@pytest.fixture
+def no_locks(monkeypatch):
+    """As on an object store."""
+
+    def refuse(*_):
+        raise OSError("no locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 3.0)
+
+
+@pytest.mark.parametrize("leased", [False, True])
+def test_a_second_run_on_one_folder_is_refused_until_the_first_ends(paths, earlier, request, leased):
+    if leased:
+        request.getfixturevalue("no_locks")
+    before = Output(earlier).results()
+    with open_run(Folder.at(earlier)), pytest.raises(InputError, match="another run"), ThreadPoolExecutor() as pool:
+        pool.submit(run, *paths, census(), earlier).result()
+    assert Output(earlier).results() == before
+    assert run(*paths, census(), earlier).links
+
+
+def test_the_lease_of_a_killed_run_lapses(earlier, no_locks):
+    (earlier / "lease-killed").touch()
+    with open_run(Folder.at(earlier)):
+        assert not (earlier / "lease-killed").exists()
