@@ -8,7 +8,6 @@ import numpy as np
 from arealink.method.arrays import Array, Floats
 from arealink.method.estimate.table import MATCH
 from arealink.pipeline.results import NO_AREA
-from arealink.report.disclosure import FEWEST
 from arealink.report.fields import SPREAD, band_parents, exact_levels
 from arealink.report.results import Results, Row
 from arealink.report.variation import Variation
@@ -56,7 +55,7 @@ def area_data(results: Results, variation: Variation) -> dict[str, Any]:
     for field, k in exact_levels(results).items():
         for row in variation.fitted[variation.outliers[:, MATCH, k]]:
             flags[row] += f"{'; ' if flags[row] else ''}{field} outlier"
-    flags[variation.withheld] = f"under {FEWEST} people: figures withheld"
+    flags[variation.withheld] = "too small to show"
     return {
         "areas": {
             "area": names,
@@ -64,6 +63,7 @@ def area_data(results: Results, variation: Variation) -> dict[str, Any]:
             "own": own[listed].tolist(),
             **{name: _column(values, hidden) for name, values in numbers.items()},
         },
+        "noArea": len(listed) - 1 if listed[-1] == results.run.summary["areas"] else None,
         "sides": results.sides,
         "rateSide": link_rates(results)[0],
         "missing": {

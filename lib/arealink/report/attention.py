@@ -9,11 +9,13 @@ import numpy as np
 from arealink.method.arrays import Ints
 from arealink.method.estimate.table import MATCH
 from arealink.report.areas import link_rates
+from arealink.report.disclosure import FEWEST
 from arealink.report.fields import exact_levels
 from arealink.report.results import Results
 from arealink.report.variation import Variation, find_outliers
 
 EXAMPLES = 5
+FIELD_FLAGS = {"empty": "# where a field is empty", "constant": "# where a field has one value throughout"}
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ def notes(results: Results, variation: Variation) -> list[Note]:
     if summary["review"]:
         found.append(
             Note(
-                f"Clerical review is open for {_some(summary['review'], 'pair')}, "
-                f"among which the model expects {_some(round(summary['matches_in_review']), 'match', 'es')}."
+                f"Reviewing the {_some(summary['review'], 'pair')} between the cutoffs should find about "
+                f"{_some(round(summary['matches_in_review']), 'more match', 'es')}."
             )
         )
     for text, rows in _areas(results, variation):
@@ -54,12 +56,14 @@ def _surprises(results: Results) -> Iterator[Note]:
 
 def _areas(results: Results, variation: Variation) -> Iterator[tuple[str, Ints]]:
     """Sentences, with # for the number of areas, and their rows of areas.csv, the worst first."""
-    flagged = defaultdict(list)
-    for row in np.flatnonzero(results.areas["flags"] != ""):
+    flagged: dict[str, dict[int, None]] = defaultdict(dict)
+    for row in np.flatnonzero((results.areas["flags"] != "") & ~variation.withheld).tolist():
         for flag in results.areas["flags"][row].split("; "):
-            flagged[flag].append(row)
-    for flag, rows in sorted(flagged.items(), key=lambda item: -len(item[1])):
-        yield f"# flagged “{flag}”", np.array(rows)
+            flagged[FIELD_FLAGS.get(flag.rpartition(" ")[2], f"# flagged “{flag}”")][row] = None
+    for text, rows in sorted(flagged.items(), key=lambda item: -len(item[1])):
+        yield text, np.array([*rows])
+    small = np.flatnonzero(variation.withheld[: results.run.summary["areas"]])
+    yield f"# with too few people to show here (under about {FEWEST}). areas.csv has the figures and flags", small
 
     side, records, rates = link_rates(results)
     usable = np.flatnonzero((records > 0) & ~variation.withheld)

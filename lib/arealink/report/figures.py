@@ -22,7 +22,9 @@ def percent(value: float, of: float = 1) -> str:
     gap = min(share, 1 - share)
     if gap <= 0:
         return f"{share:.0%}"
-    return "<0.001%" if share < 1e-5 else f"{share:.{min(max(-1 - math.floor(math.log10(gap)), 1), 3)}%}"
+    if gap < 1e-5:
+        return "<0.001%" if share < 0.5 else ">99.999%"
+    return f"{share:.{min(max(-1 - math.floor(math.log10(gap)), 1), 3)}%}"
 
 
 def probability(value: float) -> str:

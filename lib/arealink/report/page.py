@@ -47,6 +47,7 @@ def render(results: Results, against: Results | None = None) -> bytes:
         settings=settings(results),
         areas=results.areas,
         variation=variation,
+        sharing=results.run.spec.model.areas,
         fewest=FEWEST,
         charts=specs,
         data=_embedded({"charts": specs, **areas.area_data(results, variation)}),

@@ -155,14 +155,16 @@ function levelRow(area, klass, level) {
     ["weight", signed(weight((k) => data.pooled[0][k], level))],
   ];
   const tds = cells.map(([className, content]) => element("td", { className }, content));
-  return element("tr", { className: outlier ? "outlier" : "" }, ...tds);
+  const row = element("tr", { className: outlier ? "outlier" : "" }, ...tds);
+  row.classList.toggle("different", data.levels[level].level === "different");
+  return row;
 }
 
 function drawDetail() {
   const area = table.chosen;
   const klass = Number(byId("detail-class").value);
-  const whole = areas.length === 1 && area.area === "(none)";
-  byId("detail-name").textContent = whole ? "All records, with no areas" : `Area ${area.area}`;
+  const outside = areas.length === 1 ? "All the records" : "Records with no area, and pairs not within one area";
+  byId("detail-name").textContent = area.row === data.noArea ? outside : `Area ${area.area}`;
   byId("facts").replaceChildren(
     ...facts(area).map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
   );
@@ -170,6 +172,7 @@ function drawDetail() {
   const bodies = new Map();
   data.levels.forEach(({ field, varies }, level) => {
     if (area.own < 0 || !varies) return;
+    const row = levelRow(area, klass, level);
     if (!bodies.has(field)) {
       const { fields, overall, areas: shares } = data.missing;
       const f = fields.indexOf(field);
@@ -177,7 +180,8 @@ function drawDetail() {
       const heading = element("th", { className: "text", colSpan: 7 }, `${field} `, element("small", {}, note));
       bodies.set(field, element("tbody", {}, element("tr", {}, heading)));
     }
-    bodies.get(field).append(levelRow(area, klass, level));
+    const body = bodies.get(field);
+    body.insertBefore(row, body.querySelector(".different"));
   });
   const detail = byId("detail-table");
   detail.classList.toggle("unweighted", klass > 0);
@@ -202,7 +206,7 @@ function reveal(area) {
 
 function classOptions() {
   const names = new Map([["match", "matches"], ["household", "housemates"]]);
-  return data.classes.map(({ name, pass }, k) => new Option(names.get(name) ?? `other pairs of ${pass}`, k));
+  return data.classes.map(({ name, pass }, k) => new Option(names.get(name) ?? `other pairs: ${pass}`, k));
 }
 
 function update(change) {

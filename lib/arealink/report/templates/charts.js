@@ -1,5 +1,7 @@
 // The charts. Vega interprets its expressions, since the page's policy forbids eval.
 
+const CROWD = 900; // about a point for each pixel of a chart's width
+
 function tooltip(_handler, event, _item, values) {
   const tip = byId("tip");
   tip.hidden = !values;
@@ -20,9 +22,12 @@ function parameterData() {
     })
     .sort((a, b) => a.p - b.p);
   rows.forEach((row, k) => (row.rank = k + 1));
-  rows.sort((a, b) => (a.kind === "Chosen") - (b.kind === "Chosen")); // drawn last, so on top
+  const step = Math.ceil(rows.length / CROWD);
+  const drawn = rows.filter((row, k) => row.kind !== "Area" || k % step === 0 || k === rows.length - 1);
+  drawn.sort((a, b) => (a.kind === "Chosen") - (b.kind === "Chosen")); // last, so on top
+  byId("thinned").textContent = step > 1 ? `One area in ${step} is drawn, and every outlier.` : "";
   const p = data.pooled[klass][level];
-  return { rows, pool: [{ p, label: `Pooled: ${probability(p)}` }] };
+  return { rows: drawn, pool: [{ p, label: `Pooled: ${probability(p)}` }] };
 }
 
 function rateData() {
@@ -34,7 +39,8 @@ function rateData() {
 }
 
 async function draw(name, datasets) {
-  const options = { ast: true, actions: false, defaultStyle: false, renderer: "svg", tooltip };
+  const renderer = name === "rates" && datasets.rows.length > CROWD ? "canvas" : "svg";
+  const options = { ast: true, actions: false, defaultStyle: false, renderer, tooltip };
   const { view } = await vegaEmbed(byId(`chart-${name}`), { ...data.charts[name], datasets }, options);
   view.addEventListener("click", (_, item) => item?.datum?.row >= 0 && reveal(areas[item.datum.row]));
   return view;
