@@ -26,6 +26,7 @@ class Patterns:
     offsets: [rows, slots], a fixed term in each slot's log joint.
     labelled: [rows], the rows weighted by lambda and not by 1 - lambda.
     group: [rows], sorted. Each group is fitted by itself.
+    bag: there is one field, of any size, and `levels` is a CSR matrix of how often each row draws each of its levels.
     """
 
     levels: Any
@@ -35,6 +36,7 @@ class Patterns:
     offsets: Floats | None = None
     labelled: Flags | None = None
     group: Integers | None = None
+    bag: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sizes", tuple(int(size) for size in self.sizes))
@@ -45,7 +47,7 @@ class Patterns:
                 if array.ndim != (2 if name in ("classes", "offsets") else 1) or len(array) != np.shape(self.levels)[0]:
                     raise InputError(f"{name} has shape {array.shape}. Give it one row for each row of levels.")
                 object.__setattr__(self, name, array)
-        object.__setattr__(self, "levels", self._checked_levels())
+        object.__setattr__(self, "levels", self._checked_bags() if self.bag else self._checked_levels())
         if not (np.isfinite(self.counts) & (self.counts >= 0)).all():
             raise InputError("Counts of patterns must be finite and not negative.")
         if self.group is not None and (np.diff(self.group, prepend=0) < 0).any():
@@ -62,7 +64,8 @@ class Patterns:
     def take(self, rows: Integers) -> "Patterns":
         """These rows, as one group."""
         arrays = {name: getattr(self, name) for name in ("levels", "counts", "classes", "offsets", "labelled")}
-        return Patterns(sizes=self.sizes, **{name: array[rows] for name, array in arrays.items() if array is not None})
+        taken = {name: array[rows] for name, array in arrays.items() if array is not None}
+        return Patterns(sizes=self.sizes, bag=self.bag, **taken)
 
     def group_starts(self, groups: int) -> Integers:
         """The first row of each group, then the number of rows."""
@@ -81,6 +84,14 @@ class Patterns:
         if self.offsets is not None and self.offsets.shape != slots.shape:
             raise InputError(f"offsets has shape {self.offsets.shape}. Give one for each slot: {slots.shape}.")
         return slots
+
+    def _checked_bags(self) -> Any:
+        if not self.sparse or self.sizes != self.levels.shape[1:] or not self.sizes[0]:
+            raise InputError("Give bags as a sparse matrix with a column for each level of their one field.")
+        counts = self.levels.tocsr()
+        if not ((counts.data >= 0) & (counts.data % 1 == 0)).all():
+            raise InputError("A bag holds each level a whole number of times. Give counts, not weights.")
+        return counts.astype(np.int64, copy=False)
 
     def _checked_levels(self) -> Any:
         sizes = np.array(self.sizes)

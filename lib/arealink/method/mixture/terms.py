@@ -10,6 +10,7 @@ import numpy as np
 
 from arealink.errors import InputError
 from arealink.method.compiled import compiled
+from arealink.method.mixture.bags import bag_terms
 from arealink.method.mixture.layout import Layout, starts, strides
 from arealink.method.mixture.patterns import MISSING, Flags, Floats, Integers, Patterns
 
@@ -42,6 +43,13 @@ def index_terms(layout: Layout, patterns: Patterns, groups: int) -> tuple[Rows, 
     group_start, classes = patterns.group_starts(groups), patterns.slots(layout.classes)
     if group_start[-1] != len(patterns):
         raise InputError(f"The patterns have more groups than the mixture's {groups}. Give a mixture for each.")
+    offsets = np.zeros((0, 0)) if patterns.offsets is None else patterns.offsets
+    if patterns.bag:
+        start, listed, owner, level = bag_terms(layout, patterns, classes)
+        first, used = starts(np.bincount(owner)), np.ones((groups, len(owner)), bool)
+        base = (first[1:] - 1).astype(np.uint32)
+        terms = Terms(first, base, layout.klass, *_covered(layout, owner, level[:, None]), used)
+        return Rows(group_start, classes, offsets, start, listed), terms, layout.places(owner, level[:, None])
     sizes = np.array(layout.sizes)
     usual, row_start, fields, levels = departures(patterns)
     gaps = (usual == sizes) | (np.bincount(fields[levels == MISSING], minlength=len(sizes)) > 0)
@@ -62,7 +70,6 @@ def index_terms(layout: Layout, patterns: Patterns, groups: int) -> tuple[Rows, 
     _encode(row_start, fields, levels, sizes, usual, classes, layout.component, stride, base, start, codes, seen)
     known = np.flatnonzero(seen)
     number = np.cumsum(seen, dtype=np.uint32) - np.uint32(1)
-    offsets = np.zeros((0, 0)) if patterns.offsets is None else patterns.offsets
     rows = Rows(group_start, classes, offsets, start, codes[: start[-1]])
     used = np.zeros((groups, len(known)), bool)
     _renumber(rows, number, used)
