@@ -145,7 +145,7 @@ def precision_recall(evaluation: dict[str, Any]) -> Spec | None:
 def calibration(evaluation: dict[str, Any]) -> Spec | None:
     """The true share of each bin of probability, with Wilson's interval, on logit scales, which show the sure bins."""
     ticks = [0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999]
-    ends = [-8.0, 12.0]  # a share of 0 or 1 is drawn at the edge
+    ends = (-8.0, 12.0)  # a share of 0 or 1 is drawn at the edge
 
     def logit(p: float) -> float:
         p = min(max(p, 1e-9), 1 - 1e-9)
