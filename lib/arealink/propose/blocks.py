@@ -79,11 +79,12 @@ def preview(stages: Stages) -> Preview:
         largest = [(name_block(job, read, p, key), n, m) for key, n, m in sizes.large[:_LARGEST].tolist()]
         passes.append(Pass(name, int(sizes.pairs), sizes.blocks, largest))
     tasks = max(job.engine.cores, len(read.parts))
-    reached = sum(job.engine.run([
+    steps = [
         Step("send keys", len(read.parts), partial(_send_keys, job.layout, read, tasks)),
         Step("find partners", tasks, partial(_find_partners, job.spec.dedupe)),
         Step("count records", len(read.parts), _count_reached),
-    ]))  # fmt: skip
+    ]
+    reached = np.sum(job.engine.run(steps), axis=0)
     records = read.records.sum(axis=1)
     work = _PAIR * sum(each.pairs for each in passes) + _RECORD_IN_PASS * read.keyed[:, :-1].sum()
     seconds = _START[job.engine.name] + float(work + _RECORD * records.sum()) / job.engine.cores

@@ -1,5 +1,6 @@
 """What one column holds, judged from its values and its name."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -16,7 +17,7 @@ from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.roles import STEPS, full_name, sex
 from arealink.method.standardise.strings import among, blank, fold, has, sub
 from arealink.method.tables import texts, to_numpy
-from arealink.propose.headings import about_birth, hint
+from arealink.propose.headings import about_birth, hint, words_of
 from arealink.spec.field import Field
 
 PROFILED_ROWS = 20_000
@@ -76,7 +77,8 @@ class Column:
     def years(self) -> Ints:
         """The year of each value that is a date with a month, otherwise 0."""
         readings = split_dates(self.values, 2049).readings.values()
-        return np.max([np.where(possible(each) & (each % 10_000 > 100), each // 10_000, 0) for each in readings], 0)
+        years = [np.where(possible(each) & (each % 10_000 > 100), each // 10_000, 0) for each in readings]
+        return np.asarray(np.max(years, axis=0))
 
     def known(self, word: str) -> tuple[float, float]:
         """The shares whose "first" or "last" word is a known given name, and a known surname."""
@@ -97,6 +99,8 @@ def recognise(column: Column) -> str:
         return "year"
     if named in ("name", "full_name") and column.share(_LETTERS) > 0.6:
         return _by_words(column, named=True)
+    if re.fullmatch("n[or]|num(ber)?", words_of(column.name)) and column.distinct < column.filled / 2:
+        return "number"
     if named is not None and _allows(column, named):
         return named
     if dated and named is None and (column.share(r"^\d{6}$") < 0.5 or column.share(column.years > 0) > 0.98):
@@ -118,7 +122,9 @@ def _allows(column: Column, kind: str) -> bool:
         return column.share(patterns[kind]) > 0.6
     if kind == "sex":
         return bool(np.sort(column.counts)[-4:].sum() > 0.9 * column.filled)
-    return kind in ("row", "id", "household", "identifier", "area", "birthplace", "unit", "initial")
+    if kind in ("row", "id"):
+        return column.share("[A-Z]{3} [A-Z]{2}") < 0.5
+    return kind in ("household", "identifier", "area", "birthplace", "unit", "initial")
 
 
 def _by_values(column: Column) -> str:

@@ -2,15 +2,15 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_, or_
 
 import numpy as np
 
 from arealink.method.arrays import Flags, Ints
 from arealink.method.tables import to_numpy
-from arealink.method.units import RECORD_COST
-from arealink.propose.contents import joint
+from arealink.method.units import RECORD_COST, measure_blocks
 from arealink.propose.matches import ENOUGH, PERSONAL
 from arealink.propose.pairing import Paired
 from arealink.spec.linkage import AREA
@@ -24,10 +24,12 @@ _LEAST_DERIVED_GAIN = 1e-2  # a derived key is one more field to compare and to 
 _WIDEST = 0.04  # of all pairs. A wider pass adds matches that agree on too little to be linked
 _TRIALS = 16_384
 _COUNTED_ROWS = 40_000
-_SEARCHED = 300
+_SEARCHED = 600
 _MOST_KEYS = 16
 # Likely matches are the cleaner ones. To stand for all matches, each is given further errors, and some a move.
 _ERROR, _MOVE = 0.08, 0.08
+
+_Pass = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -44,79 +46,95 @@ class _Key:
     field: str
     codes: Ints
     """For the counted rows of one sample and then of the other."""
-    agrees: Flags
-    """In each trial match."""
+    agrees: int
+    """A bit for each trial match."""
 
 
-def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence[int]) -> list[Choice]:
-    """Passes within a budget that grows with the files, or the one pass of all pairs if they are small."""
-    every = records[0] * (records[0] - 1) / 2 if len(records) == 1 else float(records[0]) * records[1]
-    if every <= ALL_PAIRS:
-        return [Choice((), every, 1.0)]
-    keys = _keys(fields, matches)
-    counted = [min(len(codes), _COUNTED_ROWS) for codes in next(iter(fields.values())).codes]
-    budget = max(LEAST_BUDGET, BUDGET_PER_RECORD * sum(records))
-    moving = RECORD_COST * sum(records)
-    overhead = max(moving, budget / MOST_PASSES)  # a pass also adds a class to the model
+@dataclass(frozen=True)
+class _Search:
+    keys: list[_Key]
+    records: Sequence[int]
+    right: Flags
+    """Which counted rows are of the right file."""
+    counts: dict[_Pass, float] = field(default_factory=dict)
 
-    @cache
-    def pairs(chosen: tuple[int, ...]) -> float:
-        codes = keys[chosen[0]].codes
-        for k in chosen[1:]:
-            codes = joint(codes, keys[k].codes)
-        left, right = (
-            np.bincount(c + 1, minlength=codes.max() + 2)[1:] for c in (codes[: counted[0]], codes[-counted[-1] :])
-        )
-        if len(records) == 1:
-            return float(left @ (left - 1) / max(counted[0] * (counted[0] - 1), 1) * every)
-        return float(left @ right / counted[0] / counted[1] * every)
+    def pairs(self, own: _Pass) -> float:
+        """That a pass would propose in the whole files."""
+        if own not in self.counts:
+            rows = np.flatnonzero(np.logical_and.reduce([self.keys[k].codes >= 0 for k in own]))
+            key = np.zeros(len(rows), np.uint64)
+            for k in own:
+                key = key * np.uint64(0x9E3779B97F4A7C15) + self.keys[k].codes[rows].view(np.uint64)
+            found = measure_blocks(key << np.uint64(1) | self.right[rows], len(self.records) == 1).pairs
+            counted = np.bincount(self.right).tolist()
+            self.counts[own] = float(found * _all_pairs(self.records) / _all_pairs(counted))
+        return self.counts[own]
 
-    def best(missed: Flags, room: float) -> tuple[int, ...]:
+    def finds(self, own: _Pass) -> int:
+        return reduce(and_, (self.keys[k].agrees for k in own))
+
+    def gain(self, own: _Pass, others: Sequence[_Pass]) -> float:
+        """The share of the trial matches that this pass finds and the others do not."""
+        return (self.finds(own) & ~reduce(or_, map(self.finds, others), 0)).bit_count() / _TRIALS
+
+    def best(self, chosen: Sequence[_Pass], room: float, overhead: float) -> _Pass:
         """Branch and bound: a further key can only lower a pass's gain, and is tried only while the pass is costly."""
-        agrees = [key.agrees[missed] * 1.0 for key in keys]
-        queue = [(-float(each.sum()), (k,)) for k, each in enumerate(agrees)]
-        heapq.heapify(queue)
-        top: tuple[float, tuple[int, ...]] = (0.0, ())
-        seen = set()
+        missed, keys = ~reduce(or_, map(self.finds, chosen), 0), self.keys
+        queue: list[tuple[float, _Pass]] = []
+        seen: set[_Pass] = set()
+
+        def extend(own: _Pass) -> None:
+            for k, key in enumerate(keys):
+                if (more := tuple(sorted({*own, k}))) not in seen and _go_together(key, [keys[j] for j in own]):
+                    seen.add(more)
+                    gain = (self.finds(more) & missed).bit_count() / _TRIALS
+                    derived = sum(keys[j].name != keys[j].field and all(j not in p for p in chosen) for j in more)
+                    if gain >= (_LEAST_DERIVED_GAIN if derived else _LEAST_GAIN):
+                        heapq.heappush(queue, (-gain * 0.5**derived, more))
+
+        extend(())
+        top: tuple[float, _Pass] = (0.0, ())
         for _ in range(_SEARCHED):
             if not queue or -queue[0][0] / overhead <= top[0]:
                 break
             loss, own = heapq.heappop(queue)
-            derived = sum(keys[k].name != keys[k].field and all(k not in p for p in chosen) for k in own)
-            if pairs(own) <= room and -loss >= _TRIALS * (_LEAST_DERIVED_GAIN if derived else _LEAST_GAIN):
-                top = max(top, (-loss * 0.5**derived / (pairs(own) + overhead), own))
-            if pairs(own) > overhead / 10 or pairs(own) > room:
-                found = np.prod([agrees[k] for k in own], axis=0)
-                for k in range(len(keys)):
-                    if (more := tuple(sorted({*own, k}))) not in seen and _go_together(keys[k], [keys[j] for j in own]):
-                        seen.add(more)
-                        heapq.heappush(queue, (-float(found @ agrees[k]), more))
+            if self.pairs(own) <= room:
+                top = max(top, (-loss / (self.pairs(own) + overhead), own))
+            if self.pairs(own) > min(overhead / 10, room):
+                extend(own)
         return top[1]
 
-    def finds(own: tuple[int, ...]) -> Flags:
-        return np.logical_and.reduce([keys[k].agrees for k in own])  # type: ignore[no-any-return]
 
+def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence[int]) -> list[Choice]:
+    """Passes within a budget that grows with the files, or the one pass of all pairs if they are small."""
+    every = _all_pairs(records)
+    if every <= ALL_PAIRS:
+        return [Choice((), every, 1.0)]
+    counted = [min(len(codes), _COUNTED_ROWS) for codes in next(iter(fields.values())).codes]
+    search = _Search(_keys(fields, matches), records, np.arange(sum(counted)) >= counted[0])
+    budget, moving = max(LEAST_BUDGET, BUDGET_PER_RECORD * sum(records)), RECORD_COST * sum(records)
+    overhead = max(moving, budget / MOST_PASSES)  # a pass also adds a class to the model
+    chosen: list[_Pass] = []
     # Among codes alone, likely matches are mostly chance, and can say nothing of what other passes would add.
     if not any(each.kind in PERSONAL for each in fields.values()):
-        for k in (k for k, key in enumerate(keys) if key.name == AREA and pairs((k,)) + moving <= budget):
-            return [Choice((AREA,), pairs((k,)), float(finds((k,)).mean()))]
-    chosen: list[tuple[int, ...]] = []
-    missed, choices = np.ones(_TRIALS, bool), []
-    while len(chosen) < MOST_PASSES and (
-        own := best(missed, min(every * _WIDEST, budget - sum(pairs(p) + moving for p in chosen) - moving))
-    ):
+        chosen = [(k,) for k, key in enumerate(search.keys) if key.name == AREA and search.pairs((k,)) <= budget]
+    for _ in range(0 if chosen else MOST_PASSES):
+        room = budget - moving - sum(search.pairs(own) + moving for own in chosen)
+        if not (own := search.best(chosen, min(every * _WIDEST, room), overhead)):
+            break
         chosen.append(own)
-        missed &= ~finds(own)
-    chosen = chosen or [tuple(k for k, key in enumerate(keys) if key.name == key.field)]
     for own in chosen[::-1]:  # a later pass may have made an earlier one all but needless
-        others = [other for other in chosen if other != own]
-        if others and (finds(own) & ~np.any([*map(finds, others)], axis=0)).mean() < _LEAST_GAIN:
-            chosen = others
-    missed[:] = True
-    for own in chosen:
-        choices.append(Choice(tuple(keys[k].name for k in own), pairs(own), float((missed & finds(own)).mean())))
-        missed &= ~finds(own)
-    return choices
+        if search.gain(own, others := [other for other in chosen if other != own]) < _LEAST_GAIN:
+            chosen = others or chosen
+    chosen = chosen or [tuple(k for k, key in enumerate(search.keys) if key.name == key.field)]
+    return [
+        Choice(tuple(search.keys[k].name for k in own), search.pairs(own), search.gain(own, chosen[:number]))
+        for number, own in enumerate(chosen)
+    ]
+
+
+def _all_pairs(records: Sequence[int]) -> float:
+    return records[0] * (records[0] - 1) / 2 if len(records) == 1 else float(records[0]) * records[1]
 
 
 def _go_together(key: _Key, others: Sequence[_Key]) -> bool:
@@ -142,13 +160,14 @@ def _keys(fields: Mapping[str, Paired], matches: Ints) -> list[_Key]:
         for part, (key, recode) in enumerate(_derived(name, each).items()):
             a, b = (np.append(recode, -1)[side] for side in (left, right))
             spoilt = wrong if key == name else wrong & ((where == part - 1) | (where == 3))
-            keys.append(_Key(key, name, np.append(recode, -1)[codes], (a == b) & (a >= 0) & ~spoilt & ~gone))
+            agrees = int.from_bytes(np.packbits((a == b) & (a >= 0) & ~spoilt & ~gone).tobytes())
+            keys.append(_Key(key, name, np.append(recode, -1)[codes], agrees))
     return keys
 
 
 def _derived(name: str, paired: Paired) -> dict[str, Ints]:
     """The field itself and the keys made from it, each as a code for every value."""
-    codes = {name: np.arange(len(paired.values))}
+    codes: dict[str, Ints] = {name: np.arange(len(paired.values))}
     if paired.field.kind == "date":
         dates = to_numpy(paired.values)
         parts = {"year": dates // 10_000, "month": dates // 100 % 100, "day": dates % 100}

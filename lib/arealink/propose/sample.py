@@ -73,4 +73,4 @@ def _rows_by_size(split: Split, some: pa.Table) -> int:
     if not isinstance(split.records, Delimited):
         return 0
     row = sum(to_numpy(pc.binary_length(column)).mean() + 1 for column in some.columns)
-    return int(place.stamp[0] * (_PACKING if place.uri.endswith((".gz", ".bz2", ".zst", ".lz4")) else 1) / row)
+    return int((place.stamp[0] or 0) * (_PACKING if place.uri.endswith((".gz", ".bz2", ".zst", ".lz4")) else 1) / row)

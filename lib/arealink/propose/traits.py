@@ -155,7 +155,7 @@ def _names(traits: list[Trait]) -> list[Trait]:
 
 def _house_numbers(traits: list[Trait]) -> list[Trait]:
     """Tell ages from house numbers, where no heading does."""
-    numbers = [t for t in traits if t.kind == "number" and t.first.hint is None]
+    numbers = [t for t in traits if t.kind == "number" and t.first.hint in (None, "row")]
     ages = [t for t in numbers if t.first.between(0, 110) > 0.98 and 20 < np.nanmedian(t.first.numbers) < 70]
     words = [t for t in traits if t.kind in ("street", "text")]
     if not any(t.kind in ("house_number", "address") for t in traits):

@@ -23,7 +23,7 @@ _CARDINALITIES = {
 def as_toml(proposal: Proposal, folder: Path) -> str:
     """The configuration, for a file in `folder`."""
     files = proposal.files
-    own = {
+    own: dict[str, list[str | None]] = {
         "id": [file.id for file in files],
         "area": [t.first.name for t in proposal.area.traits] if proposal.area else [],
     }
