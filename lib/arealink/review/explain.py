@@ -178,7 +178,8 @@ def _in_context(records: Records, scored: Scored, own: Candidate, edge: pa.Table
         why = "set aside early, with this as the most that it could reach"
         return [("rivals", "rivals", why, _rest(float(odds[0]), own.probability))]
     if run.spec.dedupe:
-        return []
+        learned = float((to_numpy(edge["in_context"]) - odds)[0])
+        return [("correction", "correction", "a record has a likelier duplicate" if learned else "none", learned)]
     pool = load_model(f"{run.work('estimate').uri}/model.json", areas=False).pool
     terms = terms_of(Columns(run.layout), pool, evidence_of(edge))
     if run.spec.model.households:
