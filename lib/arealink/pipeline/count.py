@@ -90,7 +90,9 @@ def _count_unit(spec: Spec, layout: Layout, homes: Homes, folder: Folder, unit: 
             )
         counts = pa.concat_tables(tables)
         area, key = to_numpy(counts["area"]), to_numpy(counts["key"])
-        yield from scatter("counts", counts, np.where(area >= 0, homes.of_area(area), (key >> 8) % len(homes)))
+        yield from scatter(
+            "counts", counts, np.where(area >= 0, homes.of_area(area), combine(key).view(np.int64) % len(homes))
+        )
 
 
 def _chance(spec: Spec, layout: Layout, records: pa.Table) -> Counts:
@@ -105,7 +107,7 @@ def _sum_areas(layout: Layout, areas: list[str], pools: int, folder: Folder, hom
         return
     table = inbox["counts"].combine_chunks()
     area, passes, key = (to_numpy(table[name]) for name in ("area", "passes", "key"))
-    order = np.argsort(key + passes)
+    order = np.argsort(combine(key, passes + 1))
     table = take(table, order[np.argsort(area[order].astype(np.min_scalar_type(-len(areas) - 1)), kind="stable")])
     table = with_columns(table, first=starts_run(*(to_numpy(table[name]) for name in ("key", "passes"))))
     (folder / "counts").write(part(home), table)

@@ -10,11 +10,11 @@ from arealink.method.arrays import Array, Ints, Levels
 from arealink.method.compare import kernel
 from arealink.method.compare.answers import IN_PYTHON, NO_ANSWERS, ask, python_fields
 from arealink.method.compare.encode import has_sound
-from arealink.method.compare.kernel import FIRST, PATTERN, SECOND, TAG, TILE, Pairs
-from arealink.method.compare.layout import Layout
+from arealink.method.compare.kernel import FIRST, PATTERN, SECOND, TAG, TILE, Pairs, Values
+from arealink.method.compare.layout import ABSENT, Layout
 from arealink.method.compare.levels import EDITS, TESTS
 from arealink.method.compare.nicknames import nicknames
-from arealink.method.compare.screen import SKETCH_ROWS, Values
+from arealink.method.compare.screen import SKETCH_ROWS
 from arealink.method.runs import spread
 from arealink.method.tables import text_bytes, to_numpy
 from arealink.spec.field import MAX_LEVELS
@@ -70,15 +70,19 @@ class Comparer:
         sizes = (pairs.tiles[:, 1] - pairs.tiles[:, 0]) * (pairs.tiles[:, 3] - pairs.tiles[:, 2])
         room = int(min(sizes.sum(), 2 * TILE * TILE))
         out, tile, used = np.empty((0, PATTERN + self.layout.words), np.int64), 0, 0
-        slots = _slots(keys, 8 * len(keys))  # sparse, since nearly every look-up misses
+        slots = _slots(keys, np.arange(len(keys)), 8 * len(keys))  # sparse, since nearly every look-up misses
         while tile < len(sizes):
             out, old = np.empty((2 * used + room, out.shape[1]), np.int64), out
             out[:used] = old[:used]
             if mode == kernel.COUNT:
-                slots = _slots(out[:used, TAG], len(out) * 5 // 4)
+                places = out[:used, FIRST].copy()
+                slots = _slots(out[:used, TAG], places, len(out))
+                out[:used, FIRST] = places
             tile, used = kernel.walk(
                 mode, self.rules, self.records, answers, pairs, self.scratch, slots, out, tile, used
             )
+            if mode == kernel.COUNT:
+                out[:used, FIRST] = slots[out[:used, FIRST], 1]
         return out[:used]
 
 
@@ -130,20 +134,21 @@ def _chunks(pairs: Pairs) -> Iterator[tuple[Ints, Ints]]:
         yield pairs.left[first + place // (end - start)], pairs.right[start + place % (end - start)]
 
 
-def _slots(keys: Ints, least: int) -> Array:
+def _slots(keys: Ints, values: Ints, least: int) -> Array:
     slots = np.zeros((1 << max(least, 2).bit_length(), 2), np.int64)
-    kernel.fill_slots(slots, np.array(keys, np.int64))
+    kernel.fill_slots(slots, np.array(keys, np.int64), values)
     return slots
 
 
 def _rules(layout: Layout) -> kernel.Rules:
     fields = layout.fields
-    tests, thresholds = np.zeros((len(fields), MAX_LEVELS), np.int64), np.zeros((len(fields), MAX_LEVELS))
+    uses, thresholds = np.zeros((len(fields), len(TESTS)), np.int64), np.zeros((len(fields), MAX_LEVELS))
     limits, kinds = np.full((len(fields), len(TESTS)), -1.0), np.zeros(len(fields), np.int64)
     for f, compared in enumerate(fields):
         for t, level in enumerate(compared.field.tests):
-            test = tests[f, t] = TESTS.index("answered" if level.test in IN_PYTHON else level.test)
-            thresholds[f, t] = level.threshold
+            test = TESTS.index("answered" if level.test in IN_PYTHON else level.test)
+            uses[f, test] |= 1 << t
+            thresholds[f, t] = -level.threshold if level.test in ("edits", "within", "km") else level.threshold
             loosest = max if test == EDITS or limits[f, test] < 0 else min
             limits[f, test] = loosest(limits[f, test], max(level.threshold, 0))
         if compared.fuzzy:
@@ -155,7 +160,7 @@ def _rules(layout: Layout) -> kernel.Rules:
     swap = (*layout.swap, fields[layout.swap[0]].levels.index("swapped")) if layout.swap else (-1, -1, -1)
     related = nicknames().related if any("nickname" in field.levels for field in fields) else np.zeros((1, 1), np.uint8)
     banded, text = np.isin(np.arange(len(fields)), layout.banded), np.cumsum(kinds == kernel.TEXT) - 1
-    return kernel.Rules(kinds, tests, thresholds, limits, banded, text, np.array(swap), related)
+    return kernel.Rules(kinds, uses, thresholds, limits, banded, text, np.array(swap), related)
 
 
 def _records(layout: Layout, table: pa.Table) -> kernel.Records:
@@ -178,9 +183,10 @@ def _records(layout: Layout, table: pa.Table) -> kernel.Records:
 
 def _scratch(layout: Layout, table: pa.Table) -> kernel.Scratch:
     def values() -> Values:
-        value, record = np.zeros((2, TILE), np.int64)
-        sketch = np.zeros((SKETCH_ROWS, TILE), np.int32)
-        return Values(value, record, sketch, np.zeros(TILE, np.uint16), np.zeros(TILE, np.uint8))
+        (word, value), (last, code, previous) = np.zeros((2, TILE), np.int64), np.zeros((3, TILE), np.int16)
+        return Values(
+            word, value, np.zeros((TILE, 3), np.int64), np.zeros((SKETCH_ROWS, TILE), np.int32), last, code, previous
+        )
 
     offsets = (text_bytes(table[name])[0] for name in table.column_names if name.startswith("text_"))
     longest = max((int(np.diff(ends).max(initial=0)) for ends in offsets), default=0)
@@ -190,7 +196,10 @@ def _scratch(layout: Layout, table: pa.Table) -> kernel.Scratch:
         seen=np.zeros(4 * TILE, np.int16),
         common=np.zeros(TILE, np.int32),
         through=np.zeros(TILE + 8, np.uint8),
-        row=np.zeros(TILE, np.uint8),
+        found=np.zeros(TILE, np.uint16),
+        unlike=np.zeros(TILE, np.uint8),
+        absent=np.full(TILE, ABSENT, np.uint8),
+        places=np.zeros(256, np.int64),
         states=np.empty(TILE * TILE, np.uint8),
         patterns=np.empty((layout.words, TILE * TILE), np.uint32),
         live=np.empty(TILE * TILE, np.uint8),

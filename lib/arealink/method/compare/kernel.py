@@ -8,25 +8,44 @@ from typing import NamedTuple
 import numpy as np
 
 from arealink.method.arrays import Array, Levels, Words
+from arealink.method.compare.bits import lowest_bit
 from arealink.method.compare.layout import ABSENT, DIFFERENT, EXACT, FIRST_BAND, STATES_PER_WORD
-from arealink.method.compare.levels import DOUBLE, TOKENS, Answers, answer_key, date_level, distance_level, text_level
-from arealink.method.compare.screen import Values, draw_sketch, screen_date, screen_text
+from arealink.method.compare.levels import (
+    ANSWERED,
+    DOUBLE,
+    MAY_BE_EQUAL,
+    MAY_PASS_OTHER,
+    TOKENS,
+    Answers,
+    answer_key,
+    answered_tests,
+    date_tests,
+    distance_tests,
+    text_tests,
+)
+from arealink.method.compare.screen import draw_sketch, screen_date, screen_text
+from arealink.method.compare.strings import mark_places
 from arealink.method.compiled import compiled, inner
+from arealink.spec.field import MAX_LEVELS
 
 TILE = 384  # records on a side: a tile's patterns then fit the processor's second cache
+SPREAD = np.uint64(0x9E3779B97F4A7C15)
 EQUALITY, TEXT, DATE, DISTANCE = range(4)
 COUNT, PICK, EVERY = range(3)
 FIRST, SECOND, TAG, PATTERN = range(4)
-"""The columns of the output. Counting: count, area, key. Otherwise: left record, right record, the key's row."""
+"""The columns of the output. Counting: slot, area, key. Otherwise: left record, right record, the key's row."""
 
 
 class Rules(NamedTuple):
     """A layout as arrays, by field. `swap` is the two fields and the level, or -1."""
 
     kind: Array
-    tests: Array
+    uses: Array
+    """[fields, tests]: the levels that use each test, as bits."""
     thresholds: Array
+    """[fields, levels], negated where a test is on a distance."""
     limits: Array
+    """[fields, tests]: the loosest threshold, or -1 for a test not used."""
     banded: Array
     text: Array
     """Which column of `Records.starts` and `Records.sounds` is the field's."""
@@ -56,13 +75,32 @@ class Pairs(NamedTuple):
     rank: Array
 
 
+class Values(NamedTuple):
+    """The distinct words of one field on one side of a tile."""
+
+    word: Array
+    value: Array
+    """The word without its band."""
+    text: Array
+    """[values, 3]: where its text starts and ends, and its sound."""
+    sketch: Array
+    last: Array
+    """The last record that has it."""
+    code: Array
+    previous: Array
+    """[records]: each record's value or -1, and the record before it with the same value or -1."""
+
+
 class Scratch(NamedTuple):
     left: Values
     right: Values
     seen: Array
     common: Array
     through: Array
-    row: Array
+    found: Array
+    unlike: Array
+    absent: Array
+    places: Array
     states: Array
     patterns: Array
     live: Array
@@ -78,8 +116,8 @@ def walk(
 ) -> tuple[int, int]:  # fmt: skip
     """Go through the tiles from `tile` on, filling `out` from row `used`, until done or it might not hold a tile.
 
-    `slots` [2 ** n, 2] is a hash table from a key, which stands for an area and a pattern, to a row: of `out` in
-    COUNT, of the patterns to pick in PICK. Returns the next tile and the rows used.
+    `slots` [2 ** n, 2] is a hash table from a key, which stands for an area and a pattern, to its count in COUNT
+    and to its row among the keys to pick in PICK. Returns the next tile and the rows used.
     """
     while tile < len(pairs.tiles):
         left = pairs.left[pairs.tiles[tile, 0] : pairs.tiles[tile, 1]]
@@ -129,20 +167,29 @@ def _load(f: int, rules: Rules, records: Records, rows: Array, values: Values, s
     for k in range(size):
         seen[k] = -1
     n, t = 0, rules.text[f]
+    words = rules.uses[f, DOUBLE] | rules.uses[f, TOKENS] != 0
     for i in range(len(rows)):
-        word = records.words[rows[i], f]
-        value = np.int64(np.uint64(word) >> np.uint64(4))
-        k = (value * 0x1E3779B97F4A7C15 >> 40) & (size - 1)
-        while seen[k] >= 0 and values.value[seen[k]] != value:
-            k = (k + 1) & (size - 1)
+        row = np.uint64(rows[i])
+        word = records.words[row, f]
+        values.code[i] = -1
+        if word == 0:
+            continue
+        k = np.uint64(word) * SPREAD >> np.uint64(40) & np.uint64(size - 1)
+        while seen[k] >= 0 and values.word[np.uint64(seen[k])] != word:
+            k = k + np.uint64(1) & np.uint64(size - 1)
         if seen[k] < 0:
-            seen[k], values.value[n], values.record[n] = n, value, rows[i]
+            seen[k], values.word[n], values.value[n], values.last[n] = n, word, np.uint64(word) >> np.uint64(4), -1
             if rules.kind[f] == TEXT:
-                text = records.heap[records.starts[rows[i], t] : records.starts[rows[i] + 1, t]]
-                words = rules.limits[f, DOUBLE] >= 0 or rules.limits[f, TOKENS] >= 0
-                draw_sketch(values.sketch, n, text, records.sounds[rows[i], t], words)
+                start, end, sound = (
+                    records.starts[row, t],
+                    records.starts[row + np.uint64(1), t],
+                    records.sounds[row, t],
+                )
+                values.text[n, 0], values.text[n, 1], values.text[n, 2] = start, end, sound
+                draw_sketch(values.sketch, n, records.heap[start:end], sound, words)
             n += 1
-        values.code[i], values.band[i] = seen[k], word & 15
+        v = np.uint64(seen[k])
+        values.code[i], values.previous[i], values.last[v] = v, values.last[v], i
     return n
 
 
@@ -151,70 +198,86 @@ def _compare_field(
     f: int, rules: Rules, records: Records, answers: Answers, left: Array, right: Array, s: Scratch
 ) -> None:
     """Write field f's state into each pair's pattern."""
-    n, a, b, row = len(right), s.left, s.right, s.row
-    distinct_left = distinct_right = 0
+    n, distinct_left, distinct_right = len(right), 0, 0
     for side in range(2):  # a loop, so that the body is compiled once
         distinct_left = distinct_right
-        distinct_right = _load(f, rules, records, right if side else left, b if side else a, s.seen)
+        distinct_right = _load(f, rules, records, right if side else left, s.right if side else s.left, s.seen)
+    code, unlike = s.right.code, s.unlike
+    for j in range(n):
+        unlike[j] = ABSENT if code[j] < 0 else DIFFERENT
     for v in range(distinct_left):
-        _compare_value(f, v, distinct_right, rules, records, answers, s)
         states = s.states[v * n :]
         for j in range(n):
-            states[j] = row[b.code[j]]
-    shift = np.uint32(f % STATES_PER_WORD * 4)
+            states[j] = unlike[j]
+        _compare_value(f, v, distinct_right, rules, records.heap, answers, states, s)
+    shift, kept = np.uint32(f % STATES_PER_WORD * 4), np.uint32(0xFFFFFFFF if f % STATES_PER_WORD else 0)
     for i in range(len(left)):
-        states, patterns = s.states[a.code[i] * n :], s.patterns[f // STATES_PER_WORD, i * n :]
-        if rules.banded[f]:
-            band = a.band[i]
-            for j in range(n):  # across areas a value has two bands: take the commoner
-                row[j] = np.uint8(FIRST_BAND + max(band, b.band[j])) if states[j] == EXACT else states[j]
-            states = row
-        if shift:
-            for j in range(n):
-                patterns[j] |= np.uint32(states[j]) << (shift & 31)
-        else:
-            for j in range(n):
-                patterns[j] = states[j]
+        v, patterns = s.left.code[i], s.patterns[f // STATES_PER_WORD, i * n :]
+        states = s.absent if v < 0 else s.states[v * n :]
+        for j in range(n):
+            patterns[j] = np.uint32(patterns[j] & kept) | np.uint32(np.uint32(states[j]) * np.uint32(1 << shift))
 
 
 @inner
-def _compare_value(f: int, v: int, n: int, rules: Rules, records: Records, answers: Answers, s: Scratch) -> None:
-    """Fill `s.row` with the states of left value v against the n right values."""
-    value, others, row, through, kind = s.left.value[v], s.right.value, s.row, s.through, rules.kind[f]
+def _compare_value(
+    f: int, v: int, n: int, rules: Rules, heap: Array, answers: Answers, states: Array, s: Scratch
+) -> None:
+    """Write into `states`, by right record, where left value v agrees at some level with one of the n right values."""
+    a, b, through, kind = s.left, s.right, s.through, rules.kind[f]
+    value, others, uses, thresholds = a.value[v], b.value, rules.uses[f], rules.thresholds[f]
+    always = np.uint8(MAY_PASS_OTHER * (kind == DISTANCE))
     for j in range(n):
-        row[j] = ABSENT if value == 0 or others[j] == 0 else EXACT if others[j] == value else DIFFERENT
-    if value == 0 or kind == EQUALITY:
-        return
+        through[j] = always | np.uint8(MAY_BE_EQUAL if others[j] == value else 0)
+    text = heap[a.text[v, 0] : a.text[v, 1]]
     if kind == TEXT:
-        screen_text(rules.limits[f], s.left.sketch, v, s.right.sketch, n, rules.related, s.common, through)
+        screen_text(rules.limits[f], a.sketch, v, b.sketch, n, rules.related, s.common, through)
+        mark_places(text, s.places, True)
     elif kind == DATE:
         screen_date(value, others, n, through)
-    else:
-        for j in range(n):
-            through[j] = 1
     for j in range(n, n + 8):
         through[j] = 0
-    eights, t = through.view(np.uint64), rules.text[f]
+    eights, found = through.view(np.int64), 0
     for eight in range((n + 7) // 8):
-        if not eights[eight]:
-            continue
-        for j in range(eight * 8, eight * 8 + 8):
-            if not through[j] or row[j] == ABSENT:
-                continue
-            if kind == DATE:
-                row[j] = date_level(rules.tests[f], value, others[j])
-            elif row[j] == EXACT:
-                continue
-            elif kind == DISTANCE:
-                row[j] = distance_level(rules.tests[f], rules.thresholds[f], value, others[j])
-            else:
-                x, y, starts = s.left.record[v], s.right.record[j], records.starts
-                row[j] = text_level(
-                    rules.tests[f], rules.thresholds[f],
-                    records.heap[starts[x, t] : starts[x + 1, t]], records.heap[starts[y, t] : starts[y + 1, t]],
-                    records.sounds[x, t], records.sounds[y, t],
-                    answer_key(np.uint64(value), np.uint64(others[j]), f * 16), rules.related, answers, s.letters,
-                )  # fmt: skip
+        bits = eights[eight]
+        while bits:
+            byte = lowest_bit(bits) >> 3
+            s.found[found], found, bits = eight * 8 + byte, found + 1, bits & ~(0xFF << 8 * byte)
+    for k in range(found):
+        j = s.found[k]
+        if kind == DATE:
+            passed = date_tests(uses, value, others[j])
+        elif through[j] & MAY_BE_EQUAL:
+            passed = 1
+        elif kind == DISTANCE:
+            passed = distance_tests(uses, thresholds, value, others[j])
+        else:
+            other = heap[np.uint64(b.text[j, 0]) : np.uint64(b.text[j, 1])]
+            passed = text_tests(
+                uses,
+                thresholds,
+                through[j],
+                text,
+                other,
+                a.text[v, 2],
+                b.text[j, 2],
+                rules.related,
+                s.places,
+                s.letters,
+            )
+            passed |= answered_tests(
+                uses[ANSWERED], thresholds, answers, answer_key(np.uint64(value), np.uint64(others[j]), f * 16)
+            )
+        if passed:
+            state = lowest_bit(passed) + 1
+            if state > MAX_LEVELS:
+                state = ABSENT
+            elif state == EXACT and rules.banded[f]:  # across areas a value has two bands: take the commoner
+                state = FIRST_BAND + max(a.word[v] & 15, b.word[j] & 15)
+            record = b.last[j]
+            while record >= 0:
+                states[np.uint64(record)], record = state, b.previous[np.uint64(record)]
+    if kind == TEXT:
+        mark_places(text, s.places, False)
 
 
 @inner
@@ -239,52 +302,53 @@ def _mark_swaps(swap: Array, words: Array, left: Array, right: Array, s: Scratch
 
 @inner
 def _tally(mode: int, area: Array, left: Array, right: Array, s: Scratch, slots: Array, out: Array, used: int) -> int:
-    n, keys, areas, last = len(right), s.keys, s.across, np.uint64(len(slots) - 1)
+    """A key is a pattern's first two words side by side, plus a hash of its area and of any further words."""
+    n, keys, areas, words = len(right), s.keys, s.across, len(s.patterns)
+    last, shift = np.uint64(len(slots) - 1), np.uint64(64 - lowest_bit(len(slots)))
     for j in range(n):
         areas[j] = area[right[j]]
     for i in range(len(left)):
         own, live = np.int64(area[left[i]]), s.live[i * n :]
-        salt = (own + 2) * 0x1E3779B97F4A7C15
+        salt, low, high = np.int64(np.uint64(own + 2) * SPREAD), s.patterns[0, i * n :], s.patterns[1 % words, i * n :]
         for j in range(n):
-            keys[j] = salt if areas[j] == own else 0x1E3779B97F4A7C15
-        for w in range(len(s.patterns)):
+            keys[j] = (salt if areas[j] == own else np.int64(SPREAD)) ^ np.int64(low[j]) ^ np.int64(high[j]) << 32
+        for w in range(2, words):
             patterns = s.patterns[w, i * n :]
             for j in range(n):
-                key = (keys[j] ^ patterns[j]) * 0x3F58476D1CE4E5B9
-                keys[j] = key ^ key >> 29 | 1
+                key = np.uint64(keys[j]) * SPREAD
+                keys[j] = np.int64(key ^ key >> np.uint64(29)) ^ patterns[j]
         for j in range(n):
             if not live[j]:
                 continue
             key, row = keys[j], -1
+            slot = np.uint64(key) * SPREAD >> shift
             if mode != EVERY:
-                slot = np.uint64(key) >> np.uint64(32) & last
                 while slots[slot, 0] != key and slots[slot, 0] != 0:
                     slot = slot + np.uint64(1) & last
                 if slots[slot, 0] == key:
-                    row = slots[slot, 1]
                     if mode == COUNT:
-                        out[np.uint64(row), FIRST] += 1
+                        slots[slot, 1] += 1
                         continue
+                    row = slots[slot, 1]
                 elif mode == PICK:
                     continue
-                else:
-                    slots[slot, 0], slots[slot, 1] = key, used
             if mode == COUNT:
-                out[used, FIRST], out[used, SECOND], out[used, TAG] = 1, own if areas[j] == own else -1, key
+                slots[slot, 0], slots[slot, 1] = key, 1
+                out[used, FIRST], out[used, SECOND], out[used, TAG] = slot, own if areas[j] == own else -1, key
             else:
                 out[used, FIRST], out[used, SECOND], out[used, TAG] = left[i], right[j], row
-            for w in range(len(s.patterns)):
+            for w in range(words):
                 out[used, PATTERN + w] = s.patterns[w, i * n + j]
             used += 1
     return used
 
 
 @compiled
-def fill_slots(slots: Array, keys: Array) -> None:
-    """Enter each key in an empty hash table, under its row."""
-    last = np.uint64(len(slots) - 1)
+def fill_slots(slots: Array, keys: Array, values: Array) -> None:
+    """Enter each key with its value in an empty hash table, and leave its slot in `values`."""
+    last, shift = np.uint64(len(slots) - 1), np.uint64(64 - lowest_bit(len(slots)))
     for row in range(len(keys)):
-        slot = np.uint64(keys[row]) >> np.uint64(32) & last
+        slot = np.uint64(keys[row]) * SPREAD >> shift
         while slots[slot, 0] != 0:
             slot = slot + np.uint64(1) & last
-        slots[slot, 0], slots[slot, 1] = keys[row], row
+        slots[slot, 0], slots[slot, 1], values[row] = keys[row], values[row], slot

@@ -6,18 +6,21 @@ A text's sketch has a bit for the first and the second use of each letter (digit
 texts have at most `popcount(both) + min(letters left over)` characters in common. Its words are sketched likewise.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from numba.extending import intrinsic
 
 from arealink.method.arrays import Array, Levels
+from arealink.method.compare.bits import popcount
 from arealink.method.compare.levels import (
     ANSWERED,
     DOUBLE,
     EDITS,
     INITIAL,
     JARO_WINKLER,
+    MAY_BE_CLOSE,
+    MAY_BE_EDITS,
+    MAY_BE_TYPO,
+    MAY_PASS_OTHER,
+    MAY_SHARE_WORDS,
     NEAR_YEARS,
     NICKNAME,
     PHONETIC,
@@ -35,26 +38,6 @@ _BIT[ord("0") : ord("9") + 1] = [*range(26, 32), *(ord(letter) - ord("A") for le
 ) = range(12)  # fmt: skip
 
 
-class Values(NamedTuple):
-    """The distinct values of one field on one side of a tile."""
-
-    value: Array
-    """[values]: the word without its band."""
-    record: Array
-    """[values]: a record that has it."""
-    sketch: Array
-    """[SKETCH_ROWS, values], int32."""
-    code: Array
-    """[records]: which value each record has."""
-    band: Array
-    """[records]"""
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _popcount(_: Any, bits: Any) -> Any:
-    return bits(bits), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
-
-
 @inner
 def draw_sketch(sketch: Array, v: int, text: Array, sound: int, words: bool) -> None:
     once = twice = 0
@@ -63,7 +46,7 @@ def draw_sketch(sketch: Array, v: int, text: Array, sound: int, words: bool) -> 
         twice |= once & bit
         once |= bit
     sketch[ONCE, v], sketch[TWICE, v], sketch[LENGTH, v] = once, twice, len(text)
-    sketch[SPARE, v] = len(text) - _popcount(once) - _popcount(twice)
+    sketch[SPARE, v] = len(text) - popcount(once) - popcount(twice)
     head = 0
     for i in range(min(len(text), 4)):
         head |= text[i] << 8 * i
@@ -78,64 +61,77 @@ def draw_sketch(sketch: Array, v: int, text: Array, sound: int, words: bool) -> 
             else:
                 bits |= 1 << state % 31
                 state, count = 0, count + 1
-        sketch[WORD_BITS, v], sketch[WORD_SPARE, v], sketch[WORD_COUNT, v] = bits, count - _popcount(bits), count
+        sketch[WORD_BITS, v], sketch[WORD_SPARE, v], sketch[WORD_COUNT, v] = bits, count - popcount(bits), count
 
 
 @inner
 def screen_text(
     limits: Array, left: Array, v: int, right: Array, n: int, related: Levels, common: Array, through: Array
 ) -> None:  # fmt: skip
-    """Set `through[:n]` for the right values that left value v might pass a test with.
+    """Add to `through[:n]` the tests that left value v might pass with each right value.
 
     `limits[test]` is the loosest threshold at which the field uses a test, or -1 where it does not.
     """
     i32 = np.int32  # numba widens to 64 bits unless told otherwise, which would halve the vectors
     once, twice, spare, length, head = left[ONCE, v], left[TWICE, v], left[SPARE, v], left[LENGTH, v], left[HEAD, v]
-    everything = limits[ANSWERED] >= 0
+    everything = np.uint8(MAY_PASS_OTHER * (limits[ANSWERED] >= 0))
     for j in range(n):
-        both = _popcount(i32(once & right[ONCE, j])) + _popcount(i32(twice & right[TWICE, j]))
+        both = popcount(i32(once & right[ONCE, j])) + popcount(i32(twice & right[TWICE, j]))
         common[j] = both + min(spare, right[SPARE, j])
-        through[j] = everything
+        through[j] |= everything
     if limits[JARO_WINKLER] >= 0:
-        # Jaro's similarity is at most (c / len_a + c / len_b + 1) / 3, and a prefix of p lifts it by p / 10 of the rest.
+        # Jaro's value is at most (c / len_a + c / len_b + 1) / 3. Above 0.7, a prefix of p adds p / 10 of the rest.
         least = limits[JARO_WINKLER] - 1e-4
-        need0, need1 = np.float32(3 * least - 1), np.float32(3 * (least - 0.1) / 0.9 - 1)
-        need2, need4 = np.float32(3 * (least - 0.2) / 0.8 - 1), np.float32(3 * (least - 0.4) / 0.6 - 1)
+        need0, need1, need2, need4 = _need(least, 0), _need(least, 1), _need(least, 2), _need(least, 4)
         for j in range(n):
             apart = i32(head ^ right[HEAD, j])
             need = need4 if i32(apart & 0xFFFFFF) == 0 else need2
             need = need if i32(apart & 0xFFFF) == 0 else need1
             need = need if i32(apart & 0xFF) == 0 else need0
             own, other = np.float32(length), np.float32(right[LENGTH, j])
-            through[j] |= np.float32(common[j]) * (own + other) >= need * own * other
+            through[j] |= np.uint8(MAY_BE_CLOSE if np.float32(common[j]) * (own + other) >= need * own * other else 0)
     if limits[TYPO] >= 0:
         # One slip cannot touch both ends: both pairs of end letters from five letters on, both end letters from three.
         tail, ends = left[TAIL, v], i32(0xFFFF if length >= 5 else 0xFF if length >= 3 else 0)
         for j in range(n):
             an_end = (i32((head ^ right[HEAD, j]) & ends) == 0) | (i32((tail ^ right[TAIL, j]) & ends) == 0)
-            through[j] |= an_end & (i32(max(length, right[LENGTH, j]) - common[j]) <= 1)
+            through[j] |= np.uint8(MAY_BE_TYPO if an_end & (i32(max(length, right[LENGTH, j]) - common[j]) <= 1) else 0)
     if limits[EDITS] >= 0:
         edits = i32(limits[EDITS])
         for j in range(n):
-            through[j] |= i32(max(length, right[LENGTH, j]) - common[j]) <= edits
+            through[j] |= np.uint8(MAY_BE_EDITS if i32(max(length, right[LENGTH, j]) - common[j]) <= edits else 0)
     if limits[NICKNAME] >= 0 and left[NICK, v]:
         kin = related[left[NICK, v]]
         for j in range(n):
-            through[j] |= kin[np.uint32(right[NICK, j])]
+            through[j] |= np.uint8(MAY_PASS_OTHER if kin[np.uint32(right[NICK, j])] else 0)
     if limits[INITIAL] >= 0:
         for j in range(n):
-            through[j] |= (i32((head ^ right[HEAD, j]) & 0xFF) == 0) & (min(length, right[LENGTH, j]) == 1)
+            through[j] |= np.uint8(
+                MAY_PASS_OTHER
+                if (i32((head ^ right[HEAD, j]) & 0xFF) == 0) & (min(length, right[LENGTH, j]) == 1)
+                else 0
+            )
     if limits[PHONETIC] >= 0:
         phone = left[PHONE, v]
         for j in range(n):
-            through[j] |= right[PHONE, j] == phone
+            through[j] |= np.uint8(MAY_PASS_OTHER if right[PHONE, j] == phone else 0)
     if limits[DOUBLE] >= 0 or limits[TOKENS] >= 0:
         bits, over, count = left[WORD_BITS, v], left[WORD_SPARE, v], left[WORD_COUNT, v]
         share = np.float32(limits[TOKENS] - 1e-4 if limits[TOKENS] >= 0 else 2)
         for j in range(n):
-            shared = i32(_popcount(i32(bits & right[WORD_BITS, j])) + min(over, right[WORD_SPARE, j]))
+            shared = i32(popcount(i32(bits & right[WORD_BITS, j])) + min(over, right[WORD_SPARE, j]))
             fewer, more = min(count, right[WORD_COUNT, j]), max(count, right[WORD_COUNT, j])
-            through[j] |= (more > 1) & ((shared >= fewer) | (np.float32(shared) >= share * np.float32(more)))
+            through[j] |= np.uint8(
+                MAY_SHARE_WORDS
+                if (more > 1) & ((shared >= fewer) | (np.float32(shared) >= share * np.float32(more)))
+                else 0
+            )
+
+
+@inner
+def _need(least: float, prefix: int) -> np.float32:
+    """What c / len_a + c / len_b must reach."""
+    return np.float32(3 * max((least - prefix / 10) / (1 - prefix / 10), min(least, 0.6999)) - 1)
 
 
 @inner
@@ -147,4 +143,4 @@ def screen_date(date: int, right: Array, n: int, through: Array) -> None:
         apart = np.int32(other ^ date)
         partial = (np.int32(other >> 16) == 0) | (np.int32(other & 0xFF00) == 0) | (np.int32(other & 0xFF) == 0)
         near = np.uint32(np.int32(other >> 16) - (date >> 16) + NEAR_YEARS) <= 2 * NEAR_YEARS
-        through[j] = (not whole) | partial | near | (np.int32(apart & 0xFFFF) == 0)
+        through[j] |= np.uint8(MAY_PASS_OTHER if (not whole) | partial | near | (np.int32(apart & 0xFFFF) == 0) else 0)

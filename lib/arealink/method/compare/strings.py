@@ -3,39 +3,73 @@
 import numpy as np
 
 from arealink.method.arrays import Array
+from arealink.method.compare.bits import lowest_bit, popcount
 from arealink.method.compiled import inner
 
 SPACE = 32
+SHORT = 62
+"""Texts up to this long have a bit of one word for each character."""
 
 
 @inner
-def jaro_winkler(a: Array, b: Array, scratch: Array) -> float:
-    """Winkler's (1990) comparator: Jaro's similarity, raised for a common prefix where it is above 0.7."""
-    reach = max(max(len(a), len(b)) // 2 - 1, 0)
+def mark_places(a: Array, places: Array, on: bool) -> None:
+    """Set, or clear again, `places[character]`: the bits of where it stands in a short text."""
+    for i in range(min(len(a), SHORT)):
+        places[a[i]] = places[a[i]] | 1 << i if on else 0
+
+
+@inner
+def jaro_winkler(a: Array, b: Array, places: Array, scratch: Array) -> float:
+    """Winkler's (1990) comparator: Jaro's similarity, raised for a common prefix where it is above 0.7.
+
+    `places` are marked for a.
+    """
+    longer = max(len(a), len(b))
+    reach = max(longer // 2 - 1, 0)
+    common, misplaced = _match_short(b, reach, places) if longer <= SHORT else _match_long(a, b, reach, scratch)
+    if common == 0:
+        return 0.0
+    jaro = (common / len(a) + common / len(b) + (common - misplaced // 2) / common) / 3.0
+    prefix, same = 0, jaro > 0.7
+    for i in range(min(4, len(a), len(b))):
+        same &= a[i] == b[i]
+        prefix += same
+    return jaro + 0.1 * prefix * (1.0 - jaro)
+
+
+@inner
+def _match_short(b: Array, reach: int, places: Array) -> tuple[int, int]:
+    """How many characters match within `reach` of their place, and how many of those are out of order."""
+    in_a = in_b = 0
+    window = (2 << reach) - 1
+    for j in range(len(b)):
+        free = places[b[j]] & window & ~in_a
+        in_a |= free & -free
+        in_b |= (free != 0) << j
+        window = window << 1 | (j < reach)
+    common, misplaced = popcount(in_a), 0
+    while in_b:
+        misplaced += places[b[np.uint64(lowest_bit(in_b))]] & in_a & -in_a == 0
+        in_a, in_b = in_a & in_a - 1, in_b & in_b - 1
+    return common, misplaced
+
+
+@inner
+def _match_long(a: Array, b: Array, reach: int, scratch: Array) -> tuple[int, int]:
     taken, matched = scratch, scratch[len(b) :]
     for j in range(len(b)):
         taken[j] = 0
-    common = 0
+    common = seen = misplaced = 0
     for i in range(len(a)):
         for j in range(max(i - reach, 0), min(i + reach + 1, len(b))):
             if b[j] == a[i] and not taken[j]:
-                taken[j] = 1
-                matched[common] = a[i]
+                taken[j], matched[common] = 1, a[i]
                 common += 1
                 break
-    if common == 0:
-        return 0.0
-    seen = misplaced = 0
     for j in range(len(b)):
         misplaced += taken[j] & (b[j] != matched[seen])
         seen += taken[j]
-    jaro = 1.0 / 3.0 * (common / len(a) + common / len(b) + (common - misplaced // 2) / common)
-    if jaro <= 0.7:
-        return jaro
-    prefix = 0
-    while prefix < min(4, len(a), len(b)) and a[prefix] == b[prefix]:
-        prefix += 1
-    return jaro + 0.1 * prefix * (1.0 - jaro)
+    return common, misplaced
 
 
 @inner

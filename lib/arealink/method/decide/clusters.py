@@ -13,11 +13,23 @@ SURE_ODDS = np.log(99)
 def cluster(nodes: int, left: Ints, right: Ints, probability: Floats, answer: Ints, linked: Flags) -> Ints:
     """For each record, the lowest record of its cluster. Ties are broken by the order of the records.
 
-    Two clusters merge when each is the other's best candidate. A candidate has a `linked` pair, no pair
-    that a label rejects, and the support of the smaller cluster: its records' best pairs into the larger must
-    average more than SUPPORT. Pairs that a label confirms are joined first.
+    Two clusters merge when each is the other's best candidate. A candidate has a `linked` pair, no pair that a label
+    rejects, and the support of the smaller cluster: its records' best pairs into the larger must average more than
+    SUPPORT. A pair that a label confirms then joins its clusters whole or, if that would join a rejected pair, is
+    joined before all else.
     """
-    label = components(nodes, left[answer > 0], right[answer > 0])
+    confirmed, rejected, alone = answer > 0, answer < 0, np.arange(nodes)
+    label = _merged(alone, left, right, probability, answer, linked)
+    label = components(nodes, label[left[confirmed]], label[right[confirmed]])[label]
+    if not (torn := rejected & (label[left] == label[right])).any():
+        return label
+    first = _merged(components(nodes, left[confirmed], right[confirmed]), left, right, probability, answer, linked)
+    component = components(nodes, left, right)
+    return np.where(np.isin(component, component[left[torn]]), first, label)
+
+
+def _merged(label: Ints, left: Ints, right: Ints, probability: Floats, answer: Ints, linked: Flags) -> Ints:
+    nodes = len(label)
     ends, far = np.concatenate([left, right]), np.concatenate([right, left])
     chance = np.tile(np.where(answer < 0, -1.0, probability), 2)
     linked = np.tile(linked, 2)

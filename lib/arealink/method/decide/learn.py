@@ -45,7 +45,9 @@ class Graph:
 
 
 def neutral(terms: int) -> Context:
-    return Context(np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros(SITUATIONS), np.zeros((terms, CELLS)), np.zeros(1))
+    return Context(
+        np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros(SITUATIONS), np.zeros((terms, CELLS)), np.zeros(1)
+    )
 
 
 def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
@@ -70,7 +72,10 @@ def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
         context = replace(context, unmatched=_unmatched(graph, probability, context.unmatched))
         context = replace(context, situations=_situations(terms.situation[kind], matches, pairs - matches))
         if any(graph.exclusive):
-            context = replace(context, taken=_taken(graph, context, situation, terms.situation[kind], pairs - matches, probability, weight))
+            context = replace(
+                context,
+                taken=_taken(graph, context, situation, terms.situation[kind], pairs - matches, probability, weight),
+            )
             odds = base + (context.situations[terms.situation] + terms.correction(context))[kind]
             _correct(context.corrections, precision, cells, np.exp(np.clip(odds, -200, 200)), matches, pairs)
     return context
@@ -88,7 +93,15 @@ def _unmatched(graph: Graph, probability: Floats, shifts: Floats) -> Floats:
     return shifts.reshape(2, -1) * np.array(graph.exclusive)[:, None]
 
 
-def _taken(graph: Graph, context: Context, situation: Ints, row_situation: Ints, others: Floats, probability: Floats, weight: Floats) -> Floats:
+def _taken(
+    graph: Graph,
+    context: Context,
+    situation: Ints,
+    row_situation: Ints,
+    others: Floats,
+    probability: Floats,
+    weight: Floats,
+) -> Floats:
     """Compare the non-matches between two unmatched records with as many as their records' company predicts.
 
     `situation` is by edge; `others` are the expected non-matches of rows that have `row_situation`.
@@ -110,7 +123,9 @@ def _situations(situation: Ints, matches: Floats, others: Floats) -> Floats:
 
 
 @compiled
-def _correct(corrections: Floats, precision: Floats, cells: Array, odds: Floats, matches: Floats, pairs: Floats) -> None:
+def _correct(
+    corrections: Floats, precision: Floats, cells: Array, odds: Floats, matches: Floats, pairs: Floats
+) -> None:
     """One Newton step for each term in turn, of the logistic regression of `matches` out of `pairs`."""
     slope, curve = np.empty(CELLS), np.empty(CELLS)
     for term in range(len(cells)):

@@ -84,7 +84,9 @@ def fit_areas(
             pool.within.sizes, pool.within.interactions, shares, pool.within.tables.repeat(len(own), axis=0)
         )
         if strength is None or options.areas == "pooled":
-            yield _summary(own, fit(patterns, begin if saved is None else saved.take(own), max_iterations=0), fitted=False)
+            yield _summary(
+                own, fit(patterns, begin if saved is None else saved.take(own), max_iterations=0), fitted=False
+            )
             continue
         exclusive = np.array(setting.spec.exclusive)
         most = data.records[exclusive][:, own].min(axis=0) if exclusive.any() else pairs

@@ -1,6 +1,5 @@
 """What is wrong with a fit, in plain words."""
 
-import numpy as np
 
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.layout import DIFFERENT, EXACT

@@ -66,7 +66,9 @@ def with_labels(
     return replace(table, labelled=is_label[order])
 
 
-def fit_pool(setting: Setting, counts: Counts, within_files: Counts, key_present: Floats, labelled: Labelled) -> tuple[Pool, Fit]:
+def fit_pool(
+    setting: Setting, counts: Counts, within_files: Counts, key_present: Floats, labelled: Labelled
+) -> tuple[Pool, Fit]:
     """Fit three classes where there are households to find, and otherwise two. A fit that has gone astray is redone.
 
     `within_files` are the patterns of housemates within each file, whose side stands in place of the pass.
@@ -88,7 +90,9 @@ def fit_pool(setting: Setting, counts: Counts, within_files: Counts, key_present
         classes, patterns, fitted, within = attempt(replace(classes, held=True))
     left, right = setting.sizes
     all_pairs = max(left * (left - 1) / 2 if spec.dedupe else left * right, 1)
-    return Pool(classes, fitted.mixture, within, np.concatenate(setting.chance), patterns.counts.sum(), all_pairs), fitted
+    return Pool(
+        classes, fitted.mixture, within, np.concatenate(setting.chance), patterns.counts.sum(), all_pairs
+    ), fitted
 
 
 def _fit(setting: Setting, classes: Classes, patterns: Patterns, within_files: Counts) -> tuple[Fit, Mixture]:
@@ -116,7 +120,13 @@ def _fit(setting: Setting, classes: Classes, patterns: Patterns, within_files: C
         search: dict[str, Any] = {"max_cells": MOST_CELLS, "allowed": partial(_worth_joining, columns), "per_round": 3}
         if classes.held:  # everything now rests on knowing the other pairs well
             cells = max(HELD_CELLS // len(columns.layout.passes), MOST_CELLS)
-            search = {"max_cells": cells, "allowed": lambda pair: pair.klass >= OTHER, "per_round": 8, "rounds": 8, "min_effect": 0.1}
+            search = {
+                "max_cells": cells,
+                "allowed": lambda pair: pair.klass >= OTHER,
+                "per_round": 8,
+                "rounds": 8,
+                "min_effect": 0.1,
+            }
         fitted = choose_interactions(patterns, fitted, **search, **options(patterns, 8))[0]
     fitted = fit(patterns, fitted.mixture, **options(patterns, spec.model.max_iterations))
     if columns.layout.area is None or not (rows := patterns.levels[:, columns.layout.area] == EXACT).any():

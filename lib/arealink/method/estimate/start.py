@@ -89,7 +89,9 @@ def prior(setting: Setting, guess: list[list[Floats]], kin: Kin | None, held: bo
     return Prior.toward(_mixture(setting, np.ones(len(guess)), centre, kin), strength, 0.01)
 
 
-def start(setting: Setting, guess: list[list[Floats]], patterns: Patterns, households: bool, kin: Kin | None) -> Mixture:
+def start(
+    setting: Setting, guess: list[list[Floats]], patterns: Patterns, households: bool, kin: Kin | None
+) -> Mixture:
     """The guess, except that a pass with far more pairs than there can be matches shows its other pairs itself."""
     assert patterns.classes is not None
     matches = min(min(setting.sizes), patterns.counts.sum()) / 2
@@ -145,7 +147,9 @@ def bounds(setting: Setting, households: bool, pairs: Floats, most_matches: Floa
             found.append(
                 level_bound(f"housemates mostly differ on {layout.names[f]}", HOUSEHOLD, f, DIFFERENT, lower=0.7)
             )
-    places = [f for f in setting.columns.address if setting.chance[f][DIFFERENT] > 0.8 and layout.fields[f].parent is None]
+    places = [
+        f for f in setting.columns.address if setting.chance[f][DIFFERENT] > 0.8 and layout.fields[f].parent is None
+    ]
     for f in places[:1] if households and not any(klass == "household" for klass, _ in stated) else ():
         found.append(level_bound(f"housemates mostly share {layout.names[f]}", HOUSEHOLD, f, DIFFERENT, upper=0.4))
     for number, constraint in enumerate(setting.spec.model.constraints, 1):
