@@ -14,6 +14,7 @@ from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.comparer import Comparer, crossed
 from arealink.method.compare.layout import Layout
 from arealink.method.estimate.counts import Counts, likeliest, stack, summed, thinned
+from arealink.method.hashing import combine
 from arealink.method.localities import Homes, plan_homes
 from arealink.method.runs import starts_run
 from arealink.method.tables import named, table_of, take, to_numpy, with_columns
