@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from arealink.errors import InputError
@@ -9,6 +11,7 @@ from arealink.files.storage import Folder, reachable
     [
         ("file:///a/b%20c/", "/a/b c"),
         ("file:/a/b", "/a/b"),
+        ("~/a", os.path.expanduser("~/a")),
         ("/a/b%20c", "/a/b%20c"),
         ("dbfs:/a/b", "dbfs:///a/b"),
         ("s3a://bucket/a/", "s3a://bucket/a"),
@@ -21,9 +24,10 @@ def test_a_place_has_one_spelling(given, uri):
     assert reachable(given) != given.startswith("dbfs")
 
 
-def test_a_password_in_a_uri_is_refused_and_not_repeated():
-    with pytest.raises(InputError, match="password") as caught:
-        Folder.at("s3://key:swordfish@bucket/run")
+@pytest.mark.parametrize("uri", ["s3://key:swordfish@bucket/run", "abfss://box@account/run?sig=swordfish"])
+def test_a_password_or_options_in_a_uri_are_refused_and_not_repeated(uri):
+    with pytest.raises(InputError, match="in the environment") as caught:
+        Folder.at(uri)
     assert "swordfish" not in str(caught.value)
 
 

@@ -107,4 +107,4 @@ def _cores(spark: Any) -> int:
     master = str(spark.conf.get("spark.master", ""))
     if master.startswith("local[") and (threads := master[6:-1].split(",")[0].strip()):
         return int(threads) if threads.isdigit() else machine_cores()
-    return int(spark.range(1 << 16).selectExpr("max(spark_partition_id()) + 1").first()[0])
+    return int(spark.range(1 << 16).where("id = 65535").selectExpr("spark_partition_id() + 1").collect()[0][0])

@@ -43,9 +43,12 @@ class Folder:
         text = re.sub(r"^([a-z][a-z0-9]+):/(?!/)", r"\1:///", os.fspath(place))  # as Hadoop writes a URI with no host
         if re.match(r"\w+://[^/@]*:[^/@]*@", text):
             raise InputError("a URI holds a password, which would be logged and saved. Give it in the environment")
+        if re.match(r"\w+://.*\?\w+=", text):
+            cause = f"{text.partition('?')[0]} is followed by options"
+            raise InputError(f"{cause}. Set them in the environment, such as AWS_ENDPOINT_URL and AWS_REGION")
         if text.startswith("file://"):
             text = unquote(text.removeprefix("file://"))
-        return cls(text.rstrip("/") if "://" in text else os.path.abspath(text))
+        return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(f"{self.uri}/{name}")

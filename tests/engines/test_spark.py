@@ -1,0 +1,170 @@
+"""Both engines against the same contract, and what only Spark does, all in one session."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+from arealink.engines import Send, Step, scatter
+from arealink.engines.local import LocalEngine
+from arealink.engines.start import open_engine
+from arealink.errors import InputError
+from arealink.method.tables import table_of, to_numpy
+from pipeline.runs import CONF, Output, assert_same, census, run
+
+
+@pytest.fixture(scope="module")
+def spark():
+    with open_engine("spark", "local[2]") as engine:
+        yield engine
+
+
+@pytest.fixture(params=["local", "spark"])
+def engine(request):
+    return LocalEngine() if request.param == "local" else request.getfixturevalue("spark")
+
+
+def test_mail_arrives_in_the_order_sent_and_every_task_runs(engine):
+    def send(task, _):
+        values = np.arange(6) + 10 * task
+        yield from scatter("values", table_of(value=values), values % 2 * 2)
+        yield Send(1, "none", table_of(value=values[:0]))
+        yield f"sent {task}"
+
+    def receive(task, inbox):
+        yield {name: to_numpy(table["value"]).tolist() for name, table in inbox.items()}
+
+    def idle(task, inbox):
+        yield task, inbox
+
+    assert engine.run([Step("send", 2, send), Step("receive", 4, receive), Step("idle", 2, idle)]) == [
+        *("sent 0", "sent 1"),
+        *({"values": [0, 2, 4, 10, 12, 14]}, {"none": []}, {"values": [1, 3, 5, 11, 13, 15]}, {}),
+        *((0, {}), (1, {})),
+    ]
+    assert engine.run([Step("nothing", 0, send)]) == []
+
+
+def test_a_worker_carries_mail_without_importing_pandas(spark):
+    def tell(task, _):
+        yield Send(0, "values", table_of(value=np.arange(3)))
+        yield "pandas" in sys.modules
+
+    assert spark.run([Step("first", 1, tell), Step("second", 1, tell)]) == [False, False]
+
+
+def test_a_table_larger_than_one_letter_arrives_whole(engine):
+    def send(task, _):
+        yield Send(0, "values", table_of(value=np.arange(9_000_000)))
+
+    def receive(task, inbox):
+        yield np.array_equal(to_numpy(inbox["values"]["value"]), np.arange(9_000_000))
+
+    assert engine.run([Step("send", 1, send), Step("receive", 1, receive)]) == [True]
+
+
+def test_a_tasks_input_error_reaches_the_caller_and_stops_later_steps(engine, tmp_path):
+    def fail(task, _):
+        if task == 1:
+            raise InputError("the cause. The remedy")
+        yield task
+
+    def later(task, _):
+        (tmp_path / str(task)).touch()
+        yield task
+
+    with pytest.raises(InputError, match=r"^the cause\. The remedy$"):
+        engine.run([Step("fail", 2, fail), Step("later", 2, later), Step("last", 1, later)])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [(OSError(28, "No space left on device"), "is full"), (ImportError("No module named 'numba'"), "import numba")],
+)
+def test_a_fault_of_the_cluster_is_explained(spark, error, message):
+    def fail(task, _):
+        raise error
+
+    with pytest.raises(InputError, match=message):
+        spark.run([Step("fail", 1, fail)])
+
+
+def test_a_catalogue_table_and_orc_files_give_the_local_links_and_are_not_counted_twice(spark, paths, plain, tmp_path):
+    spark.session.read.parquet(paths[0]).repartition(3).createOrReplaceTempView("people")
+    spark.session.read.parquet(paths[1]).write.orc(str(tmp_path / "survey.orc"))
+    config = census(left={"table": "people"}, right={"path": str(tmp_path / "survey.orc")}, work={"partitions": 3})
+    output = run(None, None, config, tmp_path / "run", session=spark.session)
+    assert output.summary["engine"] == "spark"
+    assert_same(plain, output)
+    again = run(None, None, config, tmp_path / "run", session=spark.session)
+    assert again.summary["stages"] == output.summary["stages"]
+
+
+def test_a_deduplication_of_a_dataframe_gives_the_local_clusters(spark, data, tmp_path):
+    both = pa.concat_tables([data.census, data.survey])
+    frame = spark.session.createDataFrame(both.append_column("odd.`name", both["id"]))
+    output = run(None, None, census(id="odd.`name"), tmp_path / "run", session=spark.session, tables={"left": frame})
+    assert_same(run(both, None, census(), tmp_path / "local"), output)
+
+
+def test_text_at_a_uri_that_only_spark_reaches_and_json_keep_every_value(spark, data, paths, plain, tmp_path):
+    hadoop = spark.session._jsc.hadoopConfiguration()
+    hadoop.set("fs.site.impl", "org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme")
+    hadoop.set("fs.viewfs.mounttable.store.link./in", tmp_path.as_uri())
+    pyarrow.csv.write_csv(data.census, tmp_path / "census.csv", pyarrow.csv.WriteOptions(delimiter=";"))
+    data.survey.to_pandas().to_json(tmp_path / "survey.jsonl", orient="records", lines=True)
+    files = "site://store/in/census.csv", str(tmp_path / "survey.jsonl")
+    output = run(*files, census(), tmp_path / "run", "patterns", session=spark.session)
+    assert sorted(map(str, output.table("patterns"))) == sorted(map(str, plain.table("patterns")))
+    with pytest.raises(InputError, match="only Spark reads"):
+        run(*files, census(), tmp_path / "local")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ({"table": "absent"}, "cannot read absent"),
+        ({"path": "absent.orc"}, "cannot read"),
+        ({"path": "torn.jsonl"}, "malformed"),
+        ({"path": "other.jsonl"}, 'no column "id"'),
+        ({"path": "torn.jsonl", "format": "unheard"}, "cannot read"),
+    ],
+)
+def test_what_spark_cannot_read_is_explained_without_a_value(spark, tmp_path, capfd, source, message):
+    (tmp_path / "torn.jsonl").write_text('{"id": "1"}\n{"id": "2", "last_name": ZEBEDEE}\n')
+    (tmp_path / "other.jsonl").write_text('{"key": "ZEBEDEE"}\n')
+    source = source | ({"path": str(tmp_path / source["path"])} if "path" in source else {})
+    with pytest.raises(InputError, match=message) as caught:
+        run(None, None, census(left=source), tmp_path / "run", session=spark.session)
+    assert "ZEBEDEE" not in str(caught.value) + "".join(capfd.readouterr())
+
+
+CLIENT = """
+import sys, arealink
+from pyspark.sql import SparkSession
+remote, left, right, config, out = sys.argv[1:]
+spark = SparkSession.builder.remote(remote).getOrCreate()
+linkage = arealink.link(spark.read.parquet(left), right, config, out=out)
+print(type(linkage.pairs).__module__, linkage.pairs.where("decision = 'link'").count())
+"""
+
+
+def test_the_api_gives_the_local_links_through_spark_connect(spark, paths, plain, tmp_path):
+    context = spark.session._jsc.sc()
+    context.conf().set("spark.connect.grpc.binding.address", "127.0.0.1").set("spark.connect.grpc.binding.port", "0")
+    server = getattr(
+        getattr(spark.session._jvm.org.apache.spark.sql.connect.service, "SparkConnectService$"), "MODULE$"
+    )
+    server.start(context)
+    try:
+        # A process that has used Connect cannot go back to a classic session, so the client has its own.
+        command = [sys.executable, "-c", CLIENT, f"sc://127.0.0.1:{server.localPort()}", *paths, CONF, tmp_path / "run"]
+        client = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    finally:
+        server.stop(getattr(server, "stop$default$1")(), getattr(server, "stop$default$2")())
+    assert client.stdout.split() == ["pyspark.sql.connect.dataframe", str(len(plain.links))], client.stderr
+    assert_same(plain, Output(tmp_path / "run"))
