@@ -97,6 +97,8 @@ def recognise(column: Column) -> str:
         return _street_or_address(column) or ("street" if named == "street" else "address_line")
     if named == "birth_date" and column.between(1000, 2200) > 0.9:
         return "year"
+    if named == "birth_date" and column.share(r"^\d{5}$") > 0.5:  # a spreadsheet's day numbers, which reading explains
+        return "birth_date"
     if named in ("name", "full_name") and column.share(_LETTERS) > 0.6:
         return _by_words(column, named=True)
     if re.fullmatch("n[or]|num(ber)?", words_of(column.name)) and column.distinct < column.filled / 2:
@@ -170,7 +172,8 @@ def _by_range(column: Column) -> str | None:
     if even and column.between(1, 31) > 0.95 and column.between(21, 31) > 0.2 and distinct >= 28:
         return "day"
     if distinct > 5 and max(column.share(rf"^\d{{{length}}}$") for length in (4, 5, 6)) > 0.9:
-        return "postcode" if distinct < 0.9 * column.filled else "identifier"
+        most = 0.9 * column.filled if column.share(r"\d{6}") > 0.5 else column.filled
+        return "postcode" if distinct < most else "identifier"
     return None
 
 

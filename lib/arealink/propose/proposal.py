@@ -12,7 +12,7 @@ from arealink.method.arrays import Ints
 from arealink.method.tables import to_numpy
 from arealink.propose.contents import together
 from arealink.propose.headings import words_of
-from arealink.propose.matches import cardinality, kappa, likely_matches
+from arealink.propose.matches import PERSONAL, cardinality, kappa, likely_matches
 from arealink.propose.pairing import Paired, pair_up, read_field, shifted
 from arealink.propose.passes import Choice, choose_passes
 from arealink.propose.sample import draw
@@ -61,12 +61,15 @@ def propose(paths: Sequence[str], encodings: Sequence[str] = ("utf-8",)) -> Prop
             key = kind, tuple((trait.names, trait.part) for trait in traits)
             try:
                 fields.append(done.get(key) or done.setdefault(key, read_field(files, kind, traits)))
-            except InputError:
-                leave_out(traits, f"its values cannot be read as {kind.replace('_', ' ')}")
+            except InputError as error:
+                leave_out(traits, str(error))
         return fields
 
     def search(fields: list[Paired]) -> Ints:
-        return likely_matches([f for f in fields if f.kind not in (*_UNPROVEN, "age") and f.chance], max(records))
+        sound = [each for each in fields if each.kind not in (*_UNPROVEN, "age") and each.chance]
+        if any(each.kind in PERSONAL for each in sound):  # a survey's many answers would drown them
+            sound = [each for each in sound if each.kind != "category" or each.chance < 0.05]
+        return likely_matches(sound, max(records))
 
     fields = read(None)
     matches = search(fields)
@@ -78,7 +81,7 @@ def propose(paths: Sequence[str], encodings: Sequence[str] = ("utf-8",)) -> Prop
             leave_out(each.traits, reason)
             fields = [other for other in fields if other is not each]
     fields.sort(key=lambda each: each.traits[0].first.position)
-    for each in sorted(fields, key=lambda each: each.chance)[MOST_FIELDS:]:
+    for each in sorted(fields, key=lambda each: (each.kind == "category", each.chance))[MOST_FIELDS:]:
         leave_out(each.traits, f"{MOST_FIELDS} other fields say more")
         fields = [other for other in fields if other is not each]
     if not fields:
@@ -124,7 +127,7 @@ def _objection(paired: Paired, fields: Sequence[Paired], matches: Ints) -> str |
         return "the two files code it differently. Recode one, and add it"
     if paired.kind in _UNPROVEN and not agreement > 0.5:
         return "nothing shows that one person's records agree on it"
-    if agreement < 0.05 and not near:
+    if agreement < 0.1 and not near:
         return "likely matches agree on it hardly more than by chance"
     for other in fields:
         if paired.kind == "age" and other.kind in ("birth_date", "year") and _follows_from(paired, other):

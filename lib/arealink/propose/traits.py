@@ -104,7 +104,7 @@ def _numbers_rows(column: Column, sample: Sample) -> bool:
         return False
     digits = pc.utf8_slice_codeunits(sub(column.values, r"\D", ""), 0, 15)
     numbers = to_numpy(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
-    return bool(np.ptp(numbers) < 3 * sample.records)
+    return bool(np.ptp(numbers) < 3 * sample.records and len(np.unique(numbers)) == len(numbers))
 
 
 def _dates(traits: list[Trait]) -> list[Trait]:

@@ -45,7 +45,7 @@ SPELLINGS = {
     "sex": {"male": "M", "f": "F", "Männlich": "M", "2.0": "2", "X": "X", "NULL": None},
     "address": {"12 North Main Street, Apartment #4": "12 N MAIN ST APT 4", "P.O. Box 7": "PO BOX 7", "NA": None},
     "street": {"Fifth Avenue": "5TH AVE", "St. John's Rd.": "ST JOHNS RD", "Streeter Way": "STREETER WAY"},
-    "house_number": {"012": "12", "12-a": "12A", "1-2": "1 2", "12.0": "12", "0": "0"},
+    "house_number": {"012": "12", "12-a": "12A", "1-2": "1 2", "12.0": "12", "0": "0", "1,204": "1204"},
     "unit": {"Apt. 4 B": "4B", "#4b": "4B", "flat no 2": "2"},
     "town": {"Saint-Louis": "ST LOUIS", "Zürich": "ZURICH"},
     "postcode": {"02134": "02134", "02134-1234": "02134", "sw7 5ts": "SW75TS", "00000": "00000", '="02134"': "02134"},

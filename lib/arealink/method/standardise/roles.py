@@ -84,7 +84,8 @@ def town(values: pa.Array) -> pa.Array:
 
 
 def house_number(values: pa.Array) -> pa.Array:
-    """12 A is 12A, but 1-2 is not 12."""
+    """12 A is 12A, and a spreadsheet's 1,204 is 1204, but 1-2 is not 12."""
+    values = sub(values, r"^(\d{1,2})[,. ](\d{3})$", r"\1\2")
     return sub(sub(sub(words(values), r"(\d) ([A-Z])", r"\1\2"), r"^([A-Z]) (\d)", r"\1\2"), r"^0+(\d)", r"\1")
 
 
