@@ -1,6 +1,8 @@
 """Every figure in docs/text.md. Nothing here is chosen on test documents: each model tunes itself inside `fit`.
 
-AREALINK_DATA=<data folder> python scripts/benchmark_text.py [table] [ensembles] [curve] [cotraining] [feedback]
+AREALINK_DATA=<data folder> python scripts/benchmark_text.py [PART ...]
+
+The parts are table, ensembles, curve, cotraining, feedback and rescoring.
 """
 
 import os
@@ -16,13 +18,14 @@ from scipy import sparse
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.model_selection import StratifiedKFold, cross_validate, train_test_split
-from sklearn.pipeline import make_pipeline
 
 from arealink import text
 from arealink.method.measures import break_even, micro_average
+from arealink.simulate import simulate
 from arealink.text.classifier import MixtureClassifier, Terms
 from arealink.text.cotraining import CoTraining
 from arealink.text.relevance import search
+from arealink.text.rescore import rescore
 
 # Table 1 of Winkler (2000): his precision and recall, and Nigam and others' break-even point.
 PAPER = pd.DataFrame(
@@ -60,6 +63,10 @@ def show(title, table):
     print(f"\n{title}\n{pd.DataFrame(table).round(3).to_string()}", flush=True)
 
 
+def arealink(folder, *arguments):
+    subprocess.run([sys.executable, "-m", "arealink", *arguments], cwd=folder, check=True, capture_output=True)
+
+
 def table(data):
     """Each model through the command line, so that the seconds include starting it twice."""
     results = PAPER.to_dict()
@@ -73,8 +80,7 @@ def table(data):
                 f"fit train.parquet --model {model} --out {model}",
                 f"predict {model} test.parquet --out p{model}",
             ):
-                command = [sys.executable, "-m", "arealink", "text", *step.split()]
-                subprocess.run(command, cwd=folder, check=True, capture_output=True)
+                arealink(folder, "text", *step.split())
             seconds = time.perf_counter() - start
             fitted = text.load(f"{folder}/{model}")
             result = text.evaluate(fitted, test)
@@ -97,7 +103,7 @@ def ensembles(data):
         y, base = has(train, topic), MixtureClassifier()
         chosen = SelectKBest(chi2, k=300).fit(known, y)
         x, held = chosen.transform(known), chosen.transform(unseen)
-        committee = cross_validate(make_pipeline(base), x, y, cv=StratifiedKFold(5), return_estimator=True)["estimator"]
+        committee = cross_validate(base, x, y, cv=StratifiedKFold(5), return_estimator=True)["estimator"]
         models = {
             "alone": base,
             "bagging": BaggingClassifier(base, 10, random_state=0),
@@ -181,8 +187,22 @@ def feedback(data):
     show("Reuters: feedback", {"micro break-even": {name: micro_average(own).recall for name, own in points.items()}})
 
 
+def rescoring(_):
+    """A simulated run, with 600 of its doubtful pairs labelled from the truth as a review would label them."""
+    with tempfile.TemporaryDirectory() as folder:
+        simulate(Path(folder, "in"), records=100_000, areas=100)
+        files = ["--left", "in/census.parquet", "--right", "in/survey.parquet"]
+        arealink(folder, "link", Path(__file__).resolve().parents[1] / "conf/census.toml", "--out", "run", *files)
+        truth = pd.read_parquet(f"{folder}/in/truth.parquet").assign(true=1)
+        pairs = pd.read_parquet(f"{folder}/run/pairs").merge(truth, how="left")
+        reviewed = pairs[pairs.probability.between(0.01, 0.99)].sample(600, random_state=0)
+        reviewed.assign(label=reviewed.true.notna())[["id_left", "id_right", "label"]].to_csv(f"{folder}/labels.csv")
+        report = rescore(f"{folder}/run", f"{folder}/labels.csv")
+    show(f"Simulated pairs, held out; used: {report['used']}", pd.DataFrame(report["validation"]).T.infer_objects())
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (table, ensembles, curve, cotraining, feedback)}
+    parts = {part.__name__: part for part in (table, ensembles, curve, cotraining, feedback, rescoring)}
     if "AREALINK_DATA" not in os.environ or not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

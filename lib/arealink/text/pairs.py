@@ -61,11 +61,12 @@ def boosted(pairs: Reviewed) -> Any:
 
 
 def stacked(pairs: Reviewed) -> Any:
-    fields = len(pairs.sizes)
+    every = np.arange(pairs.features.shape[1])
+    levels, scores = np.split(every, [len(pairs.sizes)])
     members = {
-        "mixture": (("passthrough", slice(fields)), MixtureClassifier("levels", sizes=pairs.sizes, alpha=1.5)),
-        "scores": ((StandardScaler(), slice(fields, None)), LogisticRegression(C=10)),
-        "trees": (("passthrough", slice(None)), _trees(pairs)),
+        "mixture": (("passthrough", levels), MixtureClassifier("levels", sizes=pairs.sizes, alpha=1.5)),
+        "scores": ((StandardScaler(), scores), LogisticRegression(C=10)),
+        "trees": (("passthrough", every), _trees(pairs)),
     }
     return StackingClassifier(
         [(name, make_pipeline(make_column_transformer(view), model)) for name, (view, model) in members.items()],
