@@ -28,6 +28,16 @@ def test_planted_rates_are_recovered_whatever_the_mix_of_the_labels():
     assert found.curves.power[0] < 0.6 < 1.4 < found.curves.power[1]
 
 
+def test_it_refuses_when_the_true_matches_tail_would_pass_for_false_ones():
+    rng = np.random.default_rng(3)
+
+    def true(count):
+        return np.where(rng.random(count) < 0.05, rng.normal(20, 3, count), rng.normal(31, 1.5, count))
+
+    with pytest.raises(InputError, match="not those of the labelled classes"):
+        rates((rng.normal(12, 4, 200), true(200)), (rng.normal(12, 4, 1000), true(50_000)))
+
+
 def test_it_refuses_what_it_cannot_estimate():
     rng = np.random.default_rng(2)
     apart, close = skewed(rng, 300, 300), (rng.normal(15, 4, 300), rng.normal(19, 4, 300))

@@ -63,7 +63,8 @@ def test_every_pair_in_review_is_asked_until_an_answer_settles_it(linked):
     assert {pair for pair, row in linked.pairs().items() if row["decision"] == "review"} <= set(asked(linked, {}))
     for label in ("match", "nonmatch"):
         assert not {("007", "R1a"), ("007", "R1b")} & set(asked(linked, {("007", "R1a"): label}))
-    assert {("007", "R1a"), ("007", "R1b")} & set(asked(linked, {("007", "R1a"): "unsure"})) == {("007", "R1b")}
+    later = asked(linked, {("007", "R1a"): "unsure"})
+    assert ("007", "R1a") not in later and later.index(("007", "R1b")) > later.index(("1e5", "R5a"))
 
 
 def test_in_one_file_a_chain_of_answers_settles_a_pair(deduplicated):

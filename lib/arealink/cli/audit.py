@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from arealink.cli.review import Export, Import, Port, RunFolder, Undo, describe_import, only_one, serve
+from arealink.cli.startup import uncollected
 
 
 def command(
@@ -22,14 +23,15 @@ def command(
     port: Port = 0,
 ) -> None:
     """Measure a run's error rates from answers to a random sample, on a local page or in a spreadsheet."""
-    from arealink.pipeline.answers import latest, read_entries
-    from arealink.pipeline.inspect import Finished
-    from arealink.review.audit import RESULT, askable, open_sample, result, save_result
-    from arealink.review.calibration import belin_rubin
-    from arealink.review.desk import Desk
-    from arealink.review.journal import open_journal
-    from arealink.review.records import Records
-    from arealink.review.sheet import export_sheet, import_sheet
+    with uncollected():
+        from arealink.pipeline.answers import latest, read_entries
+        from arealink.pipeline.inspect import Finished
+        from arealink.review.audit import RESULT, askable, open_sample, result, save_result
+        from arealink.review.calibration import belin_rubin
+        from arealink.review.desk import Desk
+        from arealink.review.journal import open_journal
+        from arealink.review.records import Records
+        from arealink.review.sheet import export_sheet, import_sheet
 
     only_one({"--export": export, "--import": import_, "--undo": undo, "--result": show, "--belin-rubin": calibration})
     only_one({"--new": new, "--import": import_, "--undo": undo, "--belin-rubin": calibration})

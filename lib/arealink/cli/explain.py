@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.cells import cell_len
 
+from arealink.cli.startup import uncollected
+
 if TYPE_CHECKING:
     from arealink.review.explain import Explanation, Step
 
@@ -22,9 +24,10 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure in full.")] = False,
 ) -> None:
     """Show why a pair has its probability, or why it was never compared."""
-    from arealink.review.explain import explain
+    with uncollected():
+        from arealink.review.explain import explain
 
-    explanation = explain(run, left_id, right_id, right=right)
+        explanation = explain(run, left_id, right_id, right=right)
     print(json.dumps(asdict(explanation), indent=1) if as_json else describe(explanation))
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from arealink.cli.startup import uncollected
 from arealink.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,13 +34,14 @@ def command(
     port: Port = 0,
 ) -> None:
     """Answer the doubtful pairs, on a local page or in a spreadsheet. The next link into RUN applies the answers."""
-    from arealink.pipeline.answers import latest, read_entries
-    from arealink.pipeline.inspect import Finished
-    from arealink.review.desk import Desk
-    from arealink.review.journal import REVIEW, current, open_journal
-    from arealink.review.queue import Queue
-    from arealink.review.records import Records
-    from arealink.review.sheet import export_sheet, import_sheet
+    with uncollected():
+        from arealink.pipeline.answers import latest, read_entries
+        from arealink.pipeline.inspect import Finished
+        from arealink.review.desk import Desk
+        from arealink.review.journal import REVIEW, current, open_journal
+        from arealink.review.queue import Queue
+        from arealink.review.records import Records
+        from arealink.review.sheet import export_sheet, import_sheet
 
     only_one({"--export": export, "--import": import_, "--undo": undo})
     if limit is not None and export is None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
 
-LINK_EDGES = (0.99, 0.9999)
+LINK_EDGES = (0.99,)
+"""Few strata: each large one adds its own width to the upper bound, even with no error found in it."""
 OTHER_EDGES = (0.1, 0.5)
 LINK_STRATA = len(LINK_EDGES) + 1
 STRATA = LINK_STRATA + len(OTHER_EDGES) + 1

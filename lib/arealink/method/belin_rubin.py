@@ -14,7 +14,9 @@ from arealink.method.arrays import Floats
 LEAST_LABELS = 20
 MOST_OVERLAP = 0.32
 """The area that two densities share. Two equal normals share this much at the distance where their sum gets a dip."""
-POWERS = np.linspace(-2, 4, 61)
+MOST_MISFIT = 0.05
+"""How far a fitted distribution function may lie from its labelled class's, beyond what chance explains."""
+POWERS = np.linspace(-2, 10, 121)
 RESAMPLES = 200
 _REMEDY = "Belin and Rubin's method does not apply. Use the audit sample, which assumes nothing about the weights"
 
@@ -34,11 +36,14 @@ class Curves:
         """[2, weights]"""
         return _box_cox(weights, self.power[:, None], self.centre[:, None])
 
+    def scores(self, weights: Floats) -> Floats:
+        """[2, weights]: standard normal within each class."""
+        return (self.transformed(weights) - self.mean[:, None]) / np.sqrt(self.variance)[:, None]
+
     def log_density(self, weights: Floats) -> Floats:
         """[2, weights], on the scale of the weights."""
         stretch = (self.power[:, None] - 1) * np.log(weights / self.centre[:, None])
-        squares = (self.transformed(weights) - self.mean[:, None]) ** 2 / self.variance[:, None]
-        return stretch - (squares + np.log(2 * np.pi * self.variance[:, None])) / 2
+        return stretch - (self.scores(weights) ** 2 + np.log(2 * np.pi * self.variance[:, None])) / 2
 
     def posterior(self, weights: Floats) -> Floats:
         """[2, weights]"""
@@ -49,8 +54,7 @@ class Curves:
         """The share of false matches among the pairs at or above each cutoff."""
         from scipy.special import log_ndtr
 
-        z = (self.transformed(cutoffs) - self.mean[:, None]) / np.sqrt(self.variance)[:, None]
-        above = log_ndtr(-z) + np.log(self.share)[:, None]
+        above = log_ndtr(-self.scores(cutoffs)) + np.log(self.share)[:, None]
         return np.exp(above[0] - np.logaddexp(*above))  # type: ignore[no-any-return]
 
 
@@ -87,8 +91,7 @@ def false_match_rates(
     overlap = float(np.exp(curves.log_density(grid).min(axis=0)).sum() * (grid[1] - grid[0]))
     if overlap > MOST_OVERLAP:
         raise InputError(f"the weights do not separate: the fitted curves overlap by {overlap:.0%}. {_REMEDY}")
-    middles = np.diag(curves.transformed(np.array([np.median(each) for each in known])))
-    if (np.abs(middles - curves.mean) > np.sqrt(curves.variance)).any() or curves.share.min() * counts.sum() < 1:
+    if not _describes(curves, known) or curves.share.min() * counts.sum() < 1:
         raise InputError(f"the two curves fitted to the weights are not those of the labelled classes. {_REMEDY}")
     rng, total = np.random.default_rng(seed), round(counts.sum())
     again = [
@@ -132,6 +135,17 @@ def _fit(curves: Curves, weights: Floats, counts: Floats) -> Curves:
         if np.abs(mean - before.mean).max() < 1e-4 and np.abs(np.log(curves.share / before.share)).max() < 1e-5:
             break
     return curves
+
+
+def _describes(curves: Curves, known: list[Floats]) -> bool:
+    """Kolmogorov's test at 1%, with slack. EM may have spent the false matches' curve on the tail of the true ones."""
+    from scipy.special import ndtr
+
+    for k, values in enumerate(known):
+        gaps = ndtr(curves.scores(np.sort(values))[k]) - (np.arange(len(values)) + 0.5) / len(values)
+        if np.abs(gaps).max() > MOST_MISFIT + 1.63 / np.sqrt(len(values)):
+            return False
+    return True
 
 
 def _sample_overlap(false: Floats, true: Floats) -> float:

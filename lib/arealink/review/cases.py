@@ -69,7 +69,8 @@ def _cell(value: str, other: str | None) -> dict[str, Any]:
     if not value or not other or own == theirs:
         return {"state": "missing" if not value else "same" if other else "plain", "pieces": [value]}
     matcher = SequenceMatcher(None, own, theirs, autojunk=False)
-    if matcher.ratio() < 0.6:  # letters in common would be a coincidence
+    shortened = all(a == b for a, b in zip(own, theirs, strict=False))
+    if matcher.ratio() < 0.6 and not shortened:  # letters in common would be a coincidence
         return {"state": "different", "pieces": ["", value]}
     cuts = [0, *(end for start, _, size in matcher.get_matching_blocks() for end in (start, start + size))]
     return {"state": "near", "pieces": ["", *(value[a:b] for a, b in pairwise(cuts))]}

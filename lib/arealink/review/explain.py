@@ -220,7 +220,10 @@ def _passes(records: Records, keys: Sequence[Key]) -> dict[str, str]:
 def _fault(layout: Layout, words: Array, field: int, sides: tuple[str, str]) -> str | None:
     values, name = words[:, field] >> BAND_BITS, layout.names[field]
     only = replace(layout, passes=((field,),))
-    for state, lacking in (("missing", values == 0), ("incomplete", pass_keys(only, np.ascontiguousarray(words))[:, 0] == 0)):
+    for state, lacking in (
+        ("missing", values == 0),
+        ("incomplete", pass_keys(only, np.ascontiguousarray(words))[:, 0] == 0),
+    ):
         if lacking.any():
             where = "" if len(words) == 1 else " on both" if lacking.all() else f" on {sides[lacking.argmax()]}"
             return f"{name} is {state}{where}"

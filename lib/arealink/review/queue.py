@@ -19,6 +19,8 @@ from arealink.spec.linkage import Spec
 
 HELD = 2_000
 """How many questions are held at a time, each with the pairs that it bears on."""
+AFTER_UNSURE = 0.1
+"""What is left of a question's worth beside a pair that could not be answered: it is likely to be as hard."""
 IDS = ("id_left", "id_right")
 
 
@@ -68,8 +70,7 @@ class Queue:
             _, gain, is_open = known.weigh(merged)
             ends, kept = _ends(known.spec, merged), np.zeros(len(merged), bool)
             kept[_best(gain, is_open, self.size)] = True
-            for _ in range(2):
-                kept[:] = np.isin(ends, ends[kept]).any(axis=1)
+            kept[:] = _around(ends, kept)
             self._best_unheld = max(self._best_unheld, gain[is_open & ~kept].max(initial=0))
             held = [take(merged, kept)]
         self._held = held[0]
@@ -98,12 +99,20 @@ class _Known:
         p = given(ends, before, verdict)
         doubtful = ((p >= FLOOR) & (p <= 1 - FLOOR)) | (to_numpy(pairs["review"]) & (p == before))
         is_open = doubtful & (verdict == 0) & ~asked
-        return p, gains(ends, p, is_open), is_open
+        tangled = asked & (verdict == 0)
+        return p, gains(ends, p, is_open) * np.where(_around(ends, tangled), AFTER_UNSURE, 1), is_open
 
 
 def _best(gain: Floats, is_open: Flags, count: int) -> Ints:
     rows = np.flatnonzero(is_open)
     return rows[np.argsort(-gain[rows], kind="stable")[:count]]
+
+
+def _around(ends: Ints, chosen: Flags) -> Flags:
+    """The chosen pairs, their rivals, and the rivals of those."""
+    for _ in range(2):
+        chosen = np.asarray(np.isin(ends, ends[chosen]).any(axis=1))
+    return chosen
 
 
 def _pairs(table: pa.Table) -> list[Pair]:

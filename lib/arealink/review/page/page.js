@@ -105,6 +105,7 @@ function show(next) {
   byId("undo").disabled = !view.can_undo;
   byId("keys").hidden = view.audit || !view.case;
   document.querySelector("main").scrollTop = 0;
+  document.querySelector("main").focus(); // so that arrows and space scroll, and press no button again
 }
 
 for (const [label, word] of Object.entries(WORDS)) {

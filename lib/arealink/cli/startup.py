@@ -1,0 +1,16 @@
+"""A quicker start for the commands that someone waits on."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Spare the garbage collector what is made within. Loading numba makes many objects, and no garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
