@@ -12,13 +12,14 @@ from arealink.method.compare.answers import IN_PYTHON, NO_ANSWERS, ask, python_f
 from arealink.method.compare.encode import has_sound
 from arealink.method.compare.kernel import FIRST, PATTERN, SECOND, TAG, TILE, Pairs, Values
 from arealink.method.compare.layout import ABSENT, Layout
-from arealink.method.compare.levels import EDITS, TESTS
+from arealink.method.compare.levels import EDITS, JARO_WINKLER, TESTS
 from arealink.method.compare.nicknames import nicknames
-from arealink.method.compare.screen import SKETCH_ROWS
-from arealink.method.runs import spread
+from arealink.method.compare.screen import SKETCH_ROWS, jaro_needs
+from arealink.method.runs import add_up, number, spread
 from arealink.method.tables import text_bytes, to_numpy
 from arealink.spec.field import MAX_LEVELS
 
+BATCH_PATTERNS = 12_000
 NO_KEYS, NO_RANK = np.zeros((0, 0), np.uint64), np.zeros(0, np.int64)
 
 
@@ -53,37 +54,45 @@ class Comparer:
         self.rules, self.records, self.scratch = _rules(layout), _records(layout, records), _scratch(layout, records)
 
     def count(self, pairs: Pairs) -> Counted:
-        out = self._walk(kernel.COUNT, pairs, NO_RANK)
-        return Counted(
-            out[:, SECOND].astype(np.int32), out[:, PATTERN:].astype(np.uint32), *out[:, [FIRST, TAG]].T.copy()
-        )
+        # A table kept nearly empty, and used by one area after another, stays in the cache and seldom collides.
+        tiles = pairs.tiles[np.argsort(self.records.area[pairs.left[pairs.tiles[:, 0]]], kind="stable")]
+        room = _room(pairs, BATCH_PATTERNS)
+        slots, parts = np.zeros((2 << (room * 3 // 4).bit_length(), 2), np.int64), []
+        for out in self._walk(kernel.COUNT, pairs._replace(tiles=tiles), slots, BATCH_PATTERNS):
+            places = out[:, FIRST].copy()
+            out[:, FIRST], slots[places] = slots[places, 1], 0
+            parts.append(out)
+        out = np.concatenate(parts)
+        example, row = number(out[:, TAG])
+        count, out = add_up(row, out[:, FIRST], len(example)).astype(np.int64), out.take(example, axis=0)
+        return Counted(out[:, SECOND].astype(np.int32), out[:, PATTERN:].astype(np.uint32), count, out[:, TAG].copy())
 
     def pick(self, pairs: Pairs, keys: Ints) -> Found:
         """The pairs that have one of the `keys` from `count`."""
-        return _found(self._walk(kernel.PICK, pairs, keys))
+        slots = np.zeros((16 << len(keys).bit_length(), 2), np.int64)  # sparse, since nearly every look-up misses
+        kernel.fill_slots(slots, np.array(keys, np.int64))
+        return self._found(kernel.PICK, pairs, slots)
 
     def every(self, pairs: Pairs) -> Found:
-        return _found(self._walk(kernel.EVERY, pairs, NO_RANK))
+        return self._found(kernel.EVERY, pairs, np.zeros((2, 2), np.int64))
 
-    def _walk(self, mode: int, pairs: Pairs, keys: Ints) -> Array:
+    def _found(self, mode: int, pairs: Pairs, slots: Array) -> Found:
+        out = np.concatenate(list(self._walk(mode, pairs, slots, TILE * TILE)))
+        return Found(
+            out[:, FIRST].copy(), out[:, SECOND].copy(), out[:, PATTERN:].astype(np.uint32), out[:, TAG].copy()
+        )
+
+    def _walk(self, mode: int, pairs: Pairs, slots: Array, batch: int) -> Iterator[Array]:
+        """The kernel's output, in at least one batch of about `batch` rows."""
         answers = ask(self.layout, self.table, _chunks(pairs)) if python_fields(self.layout) else NO_ANSWERS
-        sizes = (pairs.tiles[:, 1] - pairs.tiles[:, 0]) * (pairs.tiles[:, 3] - pairs.tiles[:, 2])
-        room = int(min(sizes.sum(), 2 * TILE * TILE))
-        out, tile, used = np.empty((0, PATTERN + self.layout.words), np.int64), 0, 0
-        slots = _slots(keys, np.arange(len(keys)), 8 * len(keys))  # sparse, since nearly every look-up misses
-        while tile < len(sizes):
-            out, old = np.empty((2 * used + room, out.shape[1]), np.int64), out
-            out[:used] = old[:used]
-            if mode == kernel.COUNT:
-                places = out[:used, FIRST].copy()
-                slots = _slots(out[:used, TAG], places, len(out))
-                out[:used, FIRST] = places
+        out, tile = np.empty((_room(pairs, batch), PATTERN + self.layout.words), np.int64), 0
+        while True:
             tile, used = kernel.walk(
-                mode, self.rules, self.records, answers, pairs, self.scratch, slots, out, tile, used
+                mode, self.rules, self.records, answers, pairs, self.scratch, slots, out, tile, batch
             )
-            if mode == kernel.COUNT:
-                out[:used, FIRST] = slots[out[:used, FIRST], 1]
-        return out[:used]
+            yield out[:used].copy()
+            if tile == len(pairs.tiles):
+                return
 
 
 def tiled(left: Ints, right: Ints, blocks: Ints, earlier: Array = NO_KEYS, rank: Ints = NO_RANK) -> Pairs:
@@ -91,8 +100,8 @@ def tiled(left: Ints, right: Ints, blocks: Ints, earlier: Array = NO_KEYS, rank:
     rows, columns = blocks[:, 1] - blocks[:, 0], blocks[:, 3] - blocks[:, 2]
     if max(rows.max(initial=0), columns.max(initial=0)) > TILE:
         down, along = -(-rows // TILE), -(-columns // TILE)
-        block, number = spread(down * along)
-        (i, j), start = np.divmod(number, along[block]), blocks[block]
+        block, place = spread(down * along)
+        (i, j), start = np.divmod(place, along[block]), blocks[block]
         rows, columns, down, along = rows[block], columns[block], down[block], along[block]
         cuts = [start[:, 0] + rows * k // down for k in (i, i + 1)] + [
             start[:, 2] + columns * k // along for k in (j, j + 1)
@@ -120,8 +129,10 @@ def states(layout: Layout, pattern: Array) -> Levels:
     return unpacked[:, : len(layout.fields)]
 
 
-def _found(out: Array) -> Found:
-    return Found(out[:, FIRST].copy(), out[:, SECOND].copy(), out[:, PATTERN:].astype(np.uint32), out[:, TAG].copy())
+def _room(pairs: Pairs, batch: int) -> int:
+    """The most rows that a batch can have."""
+    sizes = (pairs.tiles[:, 1] - pairs.tiles[:, 0]) * (pairs.tiles[:, 3] - pairs.tiles[:, 2])
+    return int(min(sizes.sum(), batch + sizes.max(initial=0)))
 
 
 def _chunks(pairs: Pairs) -> Iterator[tuple[Ints, Ints]]:
@@ -132,12 +143,6 @@ def _chunks(pairs: Pairs) -> Iterator[tuple[Ints, Ints]]:
         tile, place = spread(sizes[chunk])
         first, _, start, end = tiles[chunk][tile].T
         yield pairs.left[first + place // (end - start)], pairs.right[start + place % (end - start)]
-
-
-def _slots(keys: Ints, values: Ints, least: int) -> Array:
-    slots = np.zeros((1 << max(least, 2).bit_length(), 2), np.int64)
-    kernel.fill_slots(slots, np.array(keys, np.int64), values)
-    return slots
 
 
 def _rules(layout: Layout) -> kernel.Rules:
@@ -160,7 +165,9 @@ def _rules(layout: Layout) -> kernel.Rules:
     swap = (*layout.swap, fields[layout.swap[0]].levels.index("swapped")) if layout.swap else (-1, -1, -1)
     related = nicknames().related if any("nickname" in field.levels for field in fields) else np.zeros((1, 1), np.uint8)
     banded, text = np.isin(np.arange(len(fields)), layout.banded), np.cumsum(kinds == kernel.TEXT) - 1
-    return kernel.Rules(kinds, uses, thresholds, limits, banded, text, np.array(swap), related)
+    return kernel.Rules(
+        kinds, uses, thresholds, limits, jaro_needs(limits[:, JARO_WINKLER]), banded, text, np.array(swap), related
+    )
 
 
 def _records(layout: Layout, table: pa.Table) -> kernel.Records:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arealink.method.arrays import Array, Levels, Words
-from arealink.method.compare.bits import lowest_bit
+from arealink.method.compare.bits import lowest_bit, prefetch
 from arealink.method.compare.layout import ABSENT, DIFFERENT, EXACT, FIRST_BAND, STATES_PER_WORD
 from arealink.method.compare.levels import (
     ANSWERED,
@@ -46,6 +46,8 @@ class Rules(NamedTuple):
     """[fields, levels], negated where a test is on a distance."""
     limits: Array
     """[fields, tests]: the loosest threshold, or -1 for a test not used."""
+    needs: Array
+    """[fields, 4]: `jaro_needs` at the loosest threshold."""
     banded: Array
     text: Array
     """Which column of `Records.starts` and `Records.sounds` is the field's."""
@@ -112,18 +114,17 @@ class Scratch(NamedTuple):
 @compiled
 def walk(
     mode: int, rules: Rules, records: Records, answers: Answers, pairs: Pairs, s: Scratch, slots: Array, out: Array,
-    tile: int, used: int,
+    tile: int, batch: int,
 ) -> tuple[int, int]:  # fmt: skip
-    """Go through the tiles from `tile` on, filling `out` from row `used`, until done or it might not hold a tile.
+    """Go through the tiles from `tile` on, until done or `out` has `batch` rows; it must hold a tile more.
 
     `slots` [2 ** n, 2] is a hash table from a key, which stands for an area and a pattern, to its count in COUNT
     and to its row among the keys to pick in PICK. Returns the next tile and the rows used.
     """
-    while tile < len(pairs.tiles):
+    used = 0
+    while tile < len(pairs.tiles) and used < batch:
         left = pairs.left[pairs.tiles[tile, 0] : pairs.tiles[tile, 1]]
         right = pairs.right[pairs.tiles[tile, 2] : pairs.tiles[tile, 3]]
-        if used + len(left) * len(right) > len(out):
-            break
         tile += 1
         if not _mark_live(pairs, left, right, s):
             continue
@@ -230,7 +231,7 @@ def _compare_value(
         through[j] = always | np.uint8(MAY_BE_EQUAL if others[j] == value else 0)
     text = heap[a.text[v, 0] : a.text[v, 1]]
     if kind == TEXT:
-        screen_text(rules.limits[f], a.sketch, v, b.sketch, n, rules.related, s.common, through)
+        screen_text(rules.limits[f], rules.needs[f], a.sketch, v, b.sketch, n, rules.related, s.common, through)
         mark_places(text, s.places, True)
     elif kind == DATE:
         screen_date(value, others, n, through)
@@ -317,6 +318,8 @@ def _tally(mode: int, area: Array, left: Array, right: Array, s: Scratch, slots:
             for j in range(n):
                 key = np.uint64(keys[j]) * SPREAD
                 keys[j] = np.int64(key ^ key >> np.uint64(29)) ^ patterns[j]
+        for j in range(n):  # rare patterns miss the cache, so wait for a whole row's at once
+            prefetch(slots.ctypes.data + (np.uint64(keys[j]) * SPREAD >> shift << np.uint64(4)))
         for j in range(n):
             if not live[j]:
                 continue
@@ -344,11 +347,11 @@ def _tally(mode: int, area: Array, left: Array, right: Array, s: Scratch, slots:
 
 
 @compiled
-def fill_slots(slots: Array, keys: Array, values: Array) -> None:
-    """Enter each key with its value in an empty hash table, and leave its slot in `values`."""
+def fill_slots(slots: Array, keys: Array) -> None:
+    """Enter each key in an empty hash table, under its row."""
     last, shift = np.uint64(len(slots) - 1), np.uint64(64 - lowest_bit(len(slots)))
     for row in range(len(keys)):
         slot = np.uint64(keys[row]) * SPREAD >> shift
         while slots[slot, 0] != 0:
             slot = slot + np.uint64(1) & last
-        slots[slot, 0], slots[slot, 1], values[row] = keys[row], values[row], slot
+        slots[slot, 0], slots[slot, 1] = keys[row], row

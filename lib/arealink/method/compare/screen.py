@@ -64,9 +64,18 @@ def draw_sketch(sketch: Array, v: int, text: Array, sound: int, words: bool) -> 
         sketch[WORD_BITS, v], sketch[WORD_SPARE, v], sketch[WORD_COUNT, v] = bits, count - popcount(bits), count
 
 
+def jaro_needs(thresholds: Array) -> Array:
+    """[thresholds, 4]: what c / len_a + c / len_b must reach, with c characters in common and a prefix of 0, 1, 2 or 4.
+
+    Jaro's value is at most (c / len_a + c / len_b + 1) / 3. Above 0.7, a prefix of p adds p / 10 of the rest.
+    """
+    least, lift = thresholds[:, None] - 1e-4, np.array([0, 0.1, 0.2, 0.4])
+    return (3 * np.maximum((least - lift) / (1 - lift), np.minimum(least, 0.6999)) - 1).astype(np.float32)  # type: ignore[no-any-return]
+
+
 @inner
 def screen_text(
-    limits: Array, left: Array, v: int, right: Array, n: int, related: Levels, common: Array, through: Array
+    limits: Array, needs: Array, left: Array, v: int, right: Array, n: int, related: Levels, common: Array, through: Array
 ) -> None:  # fmt: skip
     """Add to `through[:n]` the tests that left value v might pass with each right value.
 
@@ -80,9 +89,7 @@ def screen_text(
         common[j] = both + min(spare, right[SPARE, j])
         through[j] |= everything
     if limits[JARO_WINKLER] >= 0:
-        # Jaro's value is at most (c / len_a + c / len_b + 1) / 3. Above 0.7, a prefix of p adds p / 10 of the rest.
-        least = limits[JARO_WINKLER] - 1e-4
-        need0, need1, need2, need4 = _need(least, 0), _need(least, 1), _need(least, 2), _need(least, 4)
+        need0, need1, need2, need4 = needs[0], needs[1], needs[2], needs[3]
         for j in range(n):
             apart = i32(head ^ right[HEAD, j])
             need = need4 if i32(apart & 0xFFFFFF) == 0 else need2
@@ -103,7 +110,7 @@ def screen_text(
     if limits[NICKNAME] >= 0 and left[NICK, v]:
         kin = related[left[NICK, v]]
         for j in range(n):
-            through[j] |= np.uint8(MAY_PASS_OTHER if kin[np.uint32(right[NICK, j])] else 0)
+            through[j] |= np.uint8(kin[np.uint32(right[NICK, j])] * MAY_PASS_OTHER)
     if limits[INITIAL] >= 0:
         for j in range(n):
             through[j] |= np.uint8(
@@ -126,12 +133,6 @@ def screen_text(
                 if (more > 1) & ((shared >= fewer) | (np.float32(shared) >= share * np.float32(more)))
                 else 0
             )
-
-
-@inner
-def _need(least: float, prefix: int) -> np.float32:
-    """What c / len_a + c / len_b must reach."""
-    return np.float32(3 * max((least - prefix / 10) / (1 - prefix / 10), min(least, 0.6999)) - 1)
 
 
 @inner
