@@ -49,6 +49,7 @@ def test_a_files_paths_are_taken_from_its_folder_and_an_options_from_here(tmp_pa
         (f'{LEAST}dob = "birthday"', "fields.dob.*not a role"),
         (f"{LEAST}[decision]\nlink = 2", "decision.link"),
         (f"{LEAST}[decision]\nlink = nan", "decision.link"),
+        (f"{LEAST}[work]\nmax_pairs = inf", "work.max_pairs"),
         (f"{LEAST}[left]\npath = 3", "left.path"),
         (f"left = 3\n{LEAST}", r"\(left\)"),
         (f'{LEAST}[model]\ninteractions = [["name", "age"]]', 'names the field "age"'),

@@ -56,7 +56,7 @@ def test_a_constraint_holds_in_the_pool_and_in_every_area(plain, rerun):
     assert max(match_rates(output, "sex").values()) <= 0.9 + 1e-4
 
 
-@pytest.mark.parametrize("option", [{"alpha": 30}, {"delta": 30}])
+@pytest.mark.parametrize("option", [{"alpha": 30}, {"delta": 30}, {"delta": 1e9}])
 def test_smoothing_lifts_a_rare_level(plain, rerun, option):
     rates = [match_rates(output, "sex", "different")["(pooled)"] for output in (plain, rerun(model=option))]
     assert rates[1] > 1.2 * rates[0]

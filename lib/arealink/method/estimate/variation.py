@@ -72,7 +72,7 @@ def standard_errors(
     own, spread = present / (present + strength), marginals * (1 - marginals)
     pooled = spread / np.maximum((present / effects).sum(axis=0), 1)
     variance = own**2 * spread * effects / np.maximum(present, 1e-9) + (1 - own) ** 2 * (between + pooled)
-    return np.sqrt(np.minimum(variance, 0.25))
+    return np.sqrt(np.clip(variance, 0, 0.25))
 
 
 def p_values(statistic: Floats, degrees: Floats) -> Floats:
