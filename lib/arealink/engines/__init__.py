@@ -39,8 +39,11 @@ class Step:
 class Engine(Protocol):
     """The local engine or Spark."""
 
-    name: str
-    cores: int
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def cores(self) -> int: ...
 
     def run(self, steps: Sequence[Step]) -> list[Any]:
         """Run the steps in order; return what they yielded for the driver, by step and then by task."""
