@@ -31,7 +31,7 @@ def test_the_steps_add_up_to_what_the_run_wrote(kind, request):
         assert (found.decision, found.proposed_by) == (row["decision"], row["pass"])
         for step in (step for step in found.steps if step.kind == "field"):
             assert step.note.split(",")[0] == row[f"level_{step.name}"]
-            assert step.note != "missing" or step.weight == pytest.approx(0, abs=1e-9)
+            assert not step.note.startswith("missing") or step.weight == pytest.approx(0, abs=1e-9)
 
 
 def test_without_rivals_the_earlier_steps_leave_nothing_over(linked):

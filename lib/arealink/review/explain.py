@@ -113,8 +113,8 @@ def _explain_pair(records: Records, pair: Pair) -> Explanation:
     found, answer = records.find([*keys, *far]), latest(read_entries(run.folder)).get(pair)
     area = next((found[key].area for key in keys if found[key].area >= 0), -1)
     where = f"area {records.read.areas[area]}" if area >= 0 else "records with no area"
-    parts = [("prior", "prior", f"of any pair, for {where}", float(scored.prior[area]))]
-    parts += _alone(records, areas, passes, pattern, parts[0][3])
+    parts = [("prior", "prior", "of any pair" + f", for {where}" * run.spec.has_area, float(scored.prior[area]))]
+    parts += _alone(records, [found[key] for key in keys], areas, passes, pattern, parts[0][3])
     alone = sum(part[3] for part in parts)
     proposed_by = run.layout.pass_names[passes[0]] if passes[0] >= 0 else None
     labelled = 0 if edge is None else edge["answer"][0].as_py()
@@ -152,7 +152,7 @@ def _compared(records: Records, keys: Sequence[Key], edge: pa.Table | None) -> t
     return compare_listed(records.run.layout, records.encoded(keys), np.array([0]), np.array([1]))
 
 
-def _alone(records: Records, areas: Ints, passes: Ints, pattern: Array, prior: float) -> list[_Part]:
+def _alone(records: Records, two: list[Record], areas: Ints, passes: Ints, pattern: Array, prior: float) -> list[_Part]:
     """The chain rule: each field's weight is the change in the odds on revealing it after the fields before."""
     run, layout = records.run, records.run.layout
     rows = len(layout.fields) + 1
@@ -163,6 +163,11 @@ def _alone(records: Records, areas: Ints, passes: Ints, pattern: Array, prior: f
     odds = pair_odds(layout, records.read.areas, model, np.repeat(areas, rows, axis=0), np.repeat(passes, rows), hidden)
     levels = {name: column[0].as_py() for name, column in level_columns(layout, pattern, bands=True).items()}
     notes = [", ".join(filter(None, (levels[f"level_{n}"], levels.get(f"frequency_{n}")))) for n in layout.names]
+    for f, name in enumerate(layout.names):
+        if layout.swap and f == layout.swap[1] and notes[layout.swap[0]] == "swapped":
+            notes[f] = "missing, since the swap counts for both"
+        elif notes[f] == "missing" and all(record.values.get(name) for record in two):
+            notes[f] = "missing, since a value is unreadable or a placeholder"
     how = f"agrees on {layout.pass_names[passes[0]]}" if passes[0] >= 0 else "none: set against random pairs"
     return [
         ("pass", "pass", how, float(odds[0] - prior)),
