@@ -147,11 +147,11 @@ def curve(data):
         """Topics that the labels missed count as not found."""
         return sum(row["break_even"] * row["documents"] for row in result["classes"]) / test.label.str.len().sum()
 
+    splits = [train_test_split(pages(data), test_size=0.25, random_state=seed) for seed in range(3)]
+    draw("WebKB, 3 seeds: accuracy", splits, (20, 60, 200), HTML, lambda result, _: result["accuracy"])
     train, test = reuters(data)
-    splits = [(train.sample(4_000, random_state=seed), test) for seed in range(3)]
-    draw("Reuters, 3 seeds: micro break-even", splits, (30, 100, 300, 1_000), text.Tokens(), found)
-    splits = [train_test_split(pages(data), test_size=0.25, random_state=seed) for seed in range(5)]
-    draw("WebKB, 5 seeds: accuracy", splits, (20, 50, 100, 300), HTML, lambda result, _: result["accuracy"])
+    splits = [(train.sample(2_000, random_state=seed), test) for seed in range(2)]
+    draw("Reuters, 2 seeds: micro break-even", splits, (30, 100, 300), text.Tokens(), found)
 
 
 def cotraining(data):

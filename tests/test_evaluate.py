@@ -10,11 +10,12 @@ import arealink.evaluate
 from arealink.cli import main
 from arealink.errors import InputError
 from arealink.evaluate import evaluate
+from arealink.simulate import simulate
 
 IDS = ["id_left", "id_right"]
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def blocking_loses_id_5(monkeypatch):
     def proposed(run, records, keys):
         return np.array([records["id"][key // len(records)].as_py() != "5" for key in keys.tolist()], bool)
@@ -44,7 +45,7 @@ def two_files(size):
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, blocking_loses_id_5):
     pairs = [("0", "0", 0.99), ("1", "2", 0.95), ("2", "2", 0.6), ("3", "3", 0.05), ("6", "7", 0.2)]
     truth = [(k, k) for k in "0123450"] + [("6", "gone")]
     return write_run(tmp_path, two_files(8), pairs, truth)
@@ -74,7 +75,7 @@ def test_the_command_prints_a_summary_and_saves_the_whole(run, tmp_path, capsys)
     assert json.loads((tmp_path / "evaluation.json").read_text()) == evaluate(*run)
 
 
-def test_a_deduplication_is_scored_by_clusters_whatever_the_order_of_ids(tmp_path):
+def test_a_deduplication_is_scored_by_clusters_whatever_the_order_of_ids(tmp_path, blocking_loses_id_5):
     records = pd.DataFrame({"side": "left", "id": list("abcde"), "area": None, "cluster": list("aaade")})
     pairs = [("a", "b", 0.99), ("b", "c", 0.95)]
     result = evaluate(*write_run(tmp_path, records, pairs, [("b", "a"), ("a", "b"), ("c", "a"), ("d", "e")]))
@@ -99,7 +100,7 @@ def test_an_unfinished_run_is_refused(run, tmp_path):
         evaluate(*run)
 
 
-def test_counts_equal_the_public_scorers(tmp_path, shared_data):
+def test_counts_equal_the_public_scorers(tmp_path, shared_data, blocking_loses_id_5):
     rng = np.random.default_rng(0)
     pairs = [(str(k), str(k + step), rng.random() ** (1 + 3 * step)) for k in range(300) for step in (0, 1)]
     run, truth = write_run(tmp_path, two_files(400), pairs, [(k, k) for k in range(50, 350)])
@@ -109,3 +110,19 @@ def test_counts_equal_the_public_scorers(tmp_path, shared_data):
         theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
         for key, tolerance in {"false": 0, "missed": 0, "f1": 1e-5, "false_expected": 0.05}.items():
             assert result[column][key] == pytest.approx(theirs[key], abs=tolerance)
+
+
+def test_a_real_run_loses_to_blocking_the_true_pairs_that_differ_on_its_key(tmp_path):
+    simulate(tmp_path / "in", records=1_000, areas=2)
+    fields = {"first_name": "given_name", "last_name": "surname", "dob": "birth_date"}
+    lines = ['id = "id"', 'passes = [["zip"]]', "[fields]", *(f'{name} = "{role}"' for name, role in fields.items())]
+    (tmp_path / "zip.toml").write_text("\n".join(lines))
+    census, survey, truth = (f"{tmp_path}/in/{name}.parquet" for name in ("census", "survey", "truth"))
+    with pytest.raises(SystemExit) as exit:
+        main(["link", f"{tmp_path}/zip.toml", "--out", f"{tmp_path}/run", "--left", census, "--right", survey])
+    assert exit.value.code == 0
+    left, right = pd.read_parquet(census).add_suffix("_left"), pd.read_parquet(survey).add_suffix("_right")
+    pairs = pd.read_parquet(truth).merge(left).merge(right)
+    result = evaluate(f"{tmp_path}/run", truth)
+    assert result["missed"]["never_proposed"] == (pairs.zip_left != pairs.zip_right).sum() > 0
+    assert sum(result["missed"].values()) == result["decisions"]["missed"]

@@ -193,3 +193,15 @@ def test_a_model_of_another_version_or_with_a_pickle_is_refused(stories, tmp_pat
     (tmp_path / "model.json").write_text(json.dumps({"format": "arealink text model", "version": 2}))
     with pytest.raises(InputError, match="version 1"):
         text.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["auto", "independence", "stack"])
+@pytest.mark.parametrize(
+    "labels", [["a", "b"], ["a", "b", None], [["a"], [], None], [["a", "b"], ["a"]], ["1", "12", "13"], [7, 8, None]]
+)
+def test_the_smallest_inputs_give_finite_scores(name, labels):
+    table = pa.table({"id": range(len(labels)), "text": ["red fox", "the", "red hen"][: len(labels)], "label": labels})
+    for label_weight in (None, 0.5):
+        scores = text.fit(table, options=Options(name, hierarchy="1", label_weight=label_weight)).score(table["text"])
+        assert np.isfinite(scores.weight).all()
+        assert ((scores.probability > 0) & (scores.probability < 1)).all()

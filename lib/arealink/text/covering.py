@@ -5,6 +5,7 @@ is taken if it removes enough of the log loss that earlier terms have left. A te
 none, so the vocabulary stays close to the independence that the model assumes.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.special import expit, xlogy
 
 from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.compiled import compiled
 from arealink.text.terms import Sparse
 
 Group = tuple[int, ...]
@@ -61,25 +63,26 @@ class Cover:
         self.scale = scale
         self.sizes = np.array([(~member).sum(), member.sum()], float)
         self.counts = np.array([holders - inside, inside])[:, self.terms]
+        self._weights, self._held_out = _weights(self.counts, self.sizes[:, None] - self.counts, self.smoothing)
         self.groups: dict[Group, Evidence] = {}
         self.odds = np.full(len(member), np.log(self.sizes[1] / self.sizes[0]))
-        self._sign = np.where(member, -1.0, 1.0)
         self._excess, self._curvature = 0.0, 0.0  # the loss's first and second derivatives in the intercept
         self._recentre()
 
     def holders(self, term: int) -> Ints:
-        return np.asarray(self.matrix.indices[self.matrix.indptr[term] : self.matrix.indptr[term + 1]])
+        return np.asarray(self.matrix.indices[self.matrix.indptr[term] : self.matrix.indptr[term + 1]], np.int64)
 
     def evidence(self, group: Group) -> Evidence:
         """Bit i of a cell's number is whether the group's term i is present."""
-        rows, size = self.holders(group[0]), 1 << len(group)
-        cells = np.ones(len(rows), np.int64)
-        if len(group) > 1:
-            every = np.zeros(len(self.member), np.uint8)
-            for bit, term in enumerate(group):
-                every[self.holders(term)] += 1 << bit
-            rows = np.flatnonzero(every)
-            cells = every[rows].astype(np.int64)
+        if len(group) == 1:
+            rows, (outside, inside) = self.holders(group[0]), self._held_out[:, group[0]]
+            held_out = np.where(self.member[rows], inside, outside) * self.scale[rows]
+            return Evidence(np.array([0, self._weights[group[0]]]), rows, np.ones(len(rows), np.int64), held_out)
+        every, size = np.zeros(len(self.member), np.uint8), 1 << len(group)
+        for bit, term in enumerate(group):
+            every[self.holders(term)] += 1 << bit
+        rows = np.flatnonzero(every)
+        cells = every[rows].astype(np.int64)
         place = cells + size * self.member[rows]
         counts = np.bincount(place, minlength=2 * size).reshape(2, size).astype(float)
         counts[:, 0] = self.sizes - counts.sum(axis=1)
@@ -94,11 +97,9 @@ class Cover:
         odds = self.odds[rows]
         for one, step in changes:
             odds[slice(None) if one.rows is rows else np.searchsorted(rows, one.rows)] += step * one.held_out
-        sign, before, after = self._sign[rows], expit(self.odds[rows]), expit(odds)
-        gain = (np.logaddexp(0, sign * self.odds[rows]) - np.logaddexp(0, sign * odds)).sum()
+        gain, excess, curvature = _change(self.odds[rows], odds, self.member[rows])
         # To second order, what refitting the intercept would win back.
-        excess = self._excess + (after - before).sum()
-        curvature = self._curvature + (after * (1 - after) - before * (1 - before)).sum()
+        excess, curvature = excess + self._excess, curvature + self._curvature
         shift = min(max(excess / curvature, -1), 1)
         if gain + shift * (excess - shift * curvature / 2) - self._excess**2 / (2 * self._curvature) <= least:
             return False
@@ -121,7 +122,7 @@ class Cover:
         """One pass: try the terms that promise most, and drop those that now do harm. Tells whether any was taken."""
         self._recentre()
         errors = self.errors()
-        steps = DAMPING * _weights(self.counts, self.sizes[:, None] - self.counts, self.smoothing)[1]
+        steps = DAMPING * self._held_out
         error, curvature = ((self.matrix.T @ (errors[:2] * values).T).T for values in errors[2:])
         intercept = (steps * curvature).sum(axis=0) ** 2 / (errors[3].sum() + 1e-3)
         promise = (steps * error - steps**2 * curvature / 2).sum(axis=0) + intercept / 2
@@ -172,6 +173,19 @@ def choose_terms(matrix: Sparse, member: Flags, alpha: float, scale: Floats) -> 
         if not search.add_terms():
             break
     return search
+
+
+@compiled
+def _change(before: Floats, after: Floats, member: Flags) -> tuple[float, float, float]:
+    """When log odds move: the log loss removed, and the change in its two derivatives in the intercept."""
+    gain = excess = curvature = 0.0
+    for row in range(len(member)):
+        old, new = math.exp(-abs(before[row])), math.exp(-abs(after[row]))
+        sign = -1.0 if member[row] else 1.0
+        gain += max(sign * before[row], 0.0) - max(sign * after[row], 0.0) + math.log((1 + old) / (1 + new))
+        excess += (1.0 if after[row] > 0 else new) / (1 + new) - (1.0 if before[row] > 0 else old) / (1 + old)
+        curvature += new / (1 + new) ** 2 - old / (1 + old) ** 2
+    return gain, excess, curvature
 
 
 def _weights(counts: Floats, empty: Floats, smoothing: float) -> tuple[Floats, Floats]:

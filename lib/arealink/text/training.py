@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from arealink.errors import InputError
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.measures import break_even, micro_average
-from arealink.method.tables import texts, to_numpy
+from arealink.method.tables import texts, to_arrow, to_numpy
 from arealink.text.calibration import Calibration, calibrate
 from arealink.text.corpus import Corpus
 from arealink.text.learners import Recipe, Training, learn
@@ -65,8 +65,9 @@ def train(corpus: Corpus, options: Options) -> Model:
 def label_matrix(lists: pa.Array, names: Sequence[str], options: Options) -> Flags:
     """[documents, names]: whether each document has that label, or a code under it."""
     coded = lists.flatten().dictionary_encode()
-    lineages = pa.array([options.lineage(label) for label in coded.dictionary.to_pylist()], pa.list_(pa.string()))
-    codes = lineages.take(coded.indices)
+    lineages = [options.lineage(label) for label in coded.dictionary.to_pylist()]
+    starts = to_arrow(np.cumsum([0, *map(len, lineages)], dtype=np.int32))
+    codes = pa.ListArray.from_arrays(starts, texts([code for line in lineages for code in line])).take(coded.indices)
     label = to_numpy(pc.index_in(codes.flatten(), texts(names)), -1)
     matrix = np.zeros((len(lists), len(names) + 1), bool)  # the last column takes unknown labels
     matrix[to_numpy(lists.value_parent_indices())[to_numpy(codes.value_parent_indices())], label] = True
