@@ -19,8 +19,8 @@ ALL_PAIRS = 2e6
 LEAST_BUDGET, BUDGET_PER_RECORD = 4e7, 700
 """In comparisons of a pair."""
 MOST_PASSES = 10
-_LEAST_GAIN = 5e-4
-_LEAST_DERIVED_GAIN = 1e-2  # a derived key is one more field to compare and to model
+_LEAST_GAIN = 2e-4
+_LEAST_DERIVED_GAIN = 1e-2  # a derived key is one more field to model, and overlaps its own field's near levels
 _WIDEST = 0.04  # of all pairs. A wider pass adds matches that agree on too little to be linked
 _TRIALS = 16_384
 _COUNTED_ROWS = 40_000
@@ -56,6 +56,8 @@ class _Search:
     records: Sequence[int]
     right: Flags
     """Which counted rows are of the right file."""
+    rich: bool
+    """Whether there are so many telling fields that a match which agrees on only part of a date can still be linked."""
     counts: dict[_Pass, float] = field(default_factory=dict)
 
     def pairs(self, own: _Pass) -> float:
@@ -88,9 +90,10 @@ class _Search:
                 if (more := tuple(sorted({*own, k}))) not in seen and _go_together(key, [keys[j] for j in own]):
                     seen.add(more)
                     gain = (self.finds(more) & missed).bit_count() / _TRIALS
-                    derived = sum(keys[j].name != keys[j].field and all(j not in p for p in chosen) for j in more)
-                    if gain >= (_LEAST_DERIVED_GAIN if derived else _LEAST_GAIN):
-                        heapq.heappush(queue, (-gain * 0.5**derived, more))
+                    new = [keys[j] for j in more if keys[j].name != keys[j].field and all(j not in p for p in chosen)]
+                    costly = any(not self.rich or each.name.startswith("prefix(") for each in new)
+                    if gain >= (_LEAST_DERIVED_GAIN if costly else _LEAST_GAIN):
+                        heapq.heappush(queue, (-gain * 0.5 ** len(new), more))
 
         extend(())
         top: tuple[float, _Pass] = (0.0, ())
@@ -111,7 +114,8 @@ def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence
     if every <= ALL_PAIRS:
         return [Choice((), every, 1.0)]
     counted = [min(len(codes), _COUNTED_ROWS) for codes in next(iter(fields.values())).codes]
-    search = _Search(_keys(fields, matches), records, np.arange(sum(counted)) >= counted[0])
+    telling = sum(each.chance < 0.05 and bool((each.codes[0] >= 0).mean() > 0.5) for each in fields.values())
+    search = _Search(_keys(fields, matches), records, np.arange(sum(counted)) >= counted[0], telling > 3)
     budget, moving = max(LEAST_BUDGET, BUDGET_PER_RECORD * sum(records)), RECORD_COST * sum(records)
     overhead = max(moving, budget / MOST_PASSES)  # a pass also adds a class to the model
     chosen: list[_Pass] = []
