@@ -27,7 +27,7 @@ from arealink.pipeline.model import load_model
 from arealink.pipeline.unit import unit_passes
 from arealink.spec.linkage import Spec
 
-WEIGHT_BINS = np.arange(-60, 81)
+WEIGHT_BINS = np.arange(-60, 141)
 """The lower edges of the histogram of weights."""
 
 

@@ -57,6 +57,7 @@ def model_json(model: Model) -> dict[str, Any]:
         "passes": list(model.passes),
         "households": pool.classes.households,
         "held": pool.classes.held,
+        "ignored": list(pool.classes.ignored),
         "key_present": pool.classes.key_present.tolist(),
         "pairs": pool.pairs,
         "all_pairs": pool.all_pairs,
@@ -84,7 +85,7 @@ def load_model(path: str, areas: bool = True) -> Model:
         if saved["format"] != FORMAT:
             raise InputError(f"{path} has model format {saved['format']}, and this arealink reads {FORMAT}. Upgrade it")
         classes, within = (
-            Classes(saved["households"], np.array(saved["key_present"]), saved["held"]),
+            Classes(saved["households"], np.array(saved["key_present"]), saved["held"], tuple(saved["ignored"])),
             Mixture.from_dict(saved["within_areas"]),
         )
         pool = Pool(

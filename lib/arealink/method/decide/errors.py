@@ -8,7 +8,7 @@ from arealink.method.arrays import Floats
 
 MODEL_ERROR = 0.2
 """The standard deviation allowed for the log of an expected count, since the probabilities are themselves estimates."""
-UNSEEN_ERROR = 0.35
+UNSEEN_ERROR = 0.5
 """The same for matches among pairs that were never kept, which the model can only extrapolate to."""
 Z = 1.96
 

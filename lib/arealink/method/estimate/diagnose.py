@@ -27,6 +27,8 @@ def diagnose(setting: Setting, pool: Pool, fit: Fit, pairs: Floats, present: Int
         counts = seen[:, columns.span(f)].sum(axis=0)
         if not present[:, f].all():
             found.append(f"{field.name} is empty in one file, so it gives no evidence.")
+        elif f in pool.classes.ignored:
+            found.append(f"{field.name} repeats another field, so it was left out.")
         elif setting.chance[f][EXACT] > 0.999 and field.name in setting.spec.fields:
             found.append(f"{field.name} has one value throughout, so it gives no evidence.")
         elif totals[MATCH] > 1000 and (

@@ -50,7 +50,7 @@ def pooled_logs(columns: Columns, pool: Pool, passes: Ints, levels: Levels) -> F
     if (rows := passes == UNPROPOSED).any():
         logs[rows, :OTHER] -= np.log(max(pool.classes.key_present[0], 1e-9))
         logs[rows, OTHER] = np.log(pool.all_pairs / max(pool.pairs, 1)) + marginal_logs(
-            columns, pool.chance, levels[rows]
+            columns, pool.chance, pool.classes.heeded(levels[rows])
         ).sum(axis=1)
     return logs
 

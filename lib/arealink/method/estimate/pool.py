@@ -2,24 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
-from arealink.method.compare.layout import EXACT
+from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate import start
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.kin import kin_interactions, learn_kin
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.start import MOST_CELLS, Setting
 from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER, Classes, Columns
-from arealink.method.mixture import Dependence, Fit, Mixture, Patterns, choose_interactions, fit, posterior
+from arealink.method.mixture import MISSING, Dependence, Fit, Mixture, Patterns, choose_interactions, fit, posterior
 from arealink.method.runs import add_up, number
 
 TOLERANCE = 1e-3
 MOST_DOUBT = 0.25
 """With more variance than this for each expected match, the classes overlap too much for EM to find the matches."""
+COPY_PAIRS, COPY_SHARE = 100, 0.999
 HELD_CELLS = 100_000
 FEW_HOUSEMATES = 0.01
 """For each record. With fewer, there is no household class."""
@@ -80,14 +82,16 @@ def fit_pool(
         return classes, patterns, *_fit(setting, classes, patterns, within_files)
 
     households = spec.model.classes == 3 or (spec.model.classes is None and _has_households(setting))
-    classes, patterns, fitted, within = attempt(Classes(households, key_present))
+    classes, patterns, fitted, within = attempt(Classes(households, key_present, ignored=copies(columns, counts)))
     totals = fitted.expected.totals[0]
     if spec.dedupe and spec.model.classes is None and households and totals[HOUSEHOLD] < totals[MATCH] / 2:
         # These are the worst-spelt duplicates, not families.
         classes, patterns, fitted, within = attempt(replace(classes, households=False))
     chance = posterior(fitted.mixture, patterns)[:, MATCH]
     if patterns.counts @ (chance * (1 - chance)) > MOST_DOUBT * (patterns.counts @ chance) + 1:
-        classes, patterns, fitted, within = attempt(replace(classes, held=True))
+        frequencies = range(len(columns.layout.fields), len(columns.sizes))
+        ignored = tuple(sorted({*classes.ignored, *frequencies}))
+        classes, patterns, fitted, within = attempt(replace(classes, held=True, ignored=ignored))
     left, right = setting.sizes
     all_pairs = max(left * (left - 1) / 2 if spec.dedupe else left * right, 1)
     return Pool(
@@ -133,6 +137,19 @@ def _fit(setting: Setting, classes: Classes, patterns: Patterns, within_files: C
         return fitted, fitted.mixture
     inside = patterns.take(np.flatnonzero(rows))
     return fitted, fit(inside, fitted.mixture, **options(inside, 5)).mixture
+
+
+def copies(columns: Columns, counts: Counts) -> tuple[int, ...]:
+    """The columns of each field that only repeats an earlier one, as when a column is given twice."""
+    levels, found = columns.levels(counts.pattern), set()
+    agrees = (levels != DIFFERENT) & (levels != MISSING)
+    for f, g in combinations(range(len(columns.layout.fields)), 2):
+        if columns.level_names[f] == columns.level_names[g] and f not in found and g != columns.layout.area:
+            either = np.flatnonzero(agrees[:, f] | agrees[:, g])
+            varies = counts.count @ (levels[:, g] == DIFFERENT) > counts.count[either].sum() > COPY_PAIRS
+            if varies and np.average(levels[either, f] == levels[either, g], weights=counts.count[either]) > COPY_SHARE:
+                found.add(g)
+    return tuple(c for c in range(len(columns.sizes)) if columns.field(c) in found)
 
 
 def _has_households(setting: Setting) -> bool:

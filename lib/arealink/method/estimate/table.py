@@ -89,14 +89,21 @@ class Classes:
     they are as common in every class, but a pass's own pairs never lack its key; this makes up for that."""
     held: bool = False
     """The fields are too weak for EM to find the matches: it would settle on some common kind of pair. So the match
-    class is held at typical rates of agreement, and frequencies, which only it could weigh, are left out."""
+    class is held at typical rates of agreement."""
+    ignored: tuple[int, ...] = ()
+    """Columns that are taken as missing: copies of another, and frequencies where the match class is held."""
+
+    def heeded(self, levels: Levels) -> Levels:
+        if self.ignored:
+            levels = levels.copy()
+            levels[:, self.ignored] = MISSING
+        return levels
 
     def patterns(
         self, columns: Columns, passes: Ints, levels: Levels, counts: Floats, group: Ints | None = None
     ) -> Patterns:
         """Rows with three slots: match, household and other."""
-        if self.held:
-            levels = np.where(np.arange(levels.shape[1]) < len(columns.layout.fields), levels, np.uint8(MISSING))
+        levels = self.heeded(levels)
         classes = np.empty((len(passes), 3), np.int16)
         classes[:, MATCH], classes[:, HOUSEHOLD], classes[:, OTHER] = (
             MATCH,

@@ -1,0 +1,145 @@
+"""arealink against Splink, side by side in one run. Run it on an idle machine, under Linux.
+
+    AREALINK_DATA=../shared/data python scripts/benchmark_speed.py --peer PYTHON [small] [million] [spark] [tenfold]
+
+PYTHON is the interpreter of an environment that has splink, pandas, pyarrow and pyspark. The peer's scripts lie in
+peers/ beside the data folder. Every time is of a whole process, and numba's cache is warm unless a row says not.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import public_data
+
+from arealink.method.compare.comparer import Comparer
+from arealink.pipeline.inspect import Finished
+from arealink.pipeline.unit import unit_passes
+
+ROOT, BIN = Path(__file__).resolve().parents[1], Path(sys.executable).parent
+CORES = len(os.sched_getaffinity(0))
+FOUR_PASSES = [["zip"], ["area", "dob"], ["area", "first_name", "last_name"], ["last_name", "dob"]]
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    gigabytes: float
+    """The peak of the largest process."""
+    output: str
+
+
+def timed(*command: object, **environment: str) -> Timed:
+    start = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        variables = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **environment}
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=variables)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        log.seek(0)
+        output = log.read()
+    if status:
+        sys.exit(f"{command[:2]} failed:\n{output[-3000:]}")
+    return Timed(seconds, usage.ru_maxrss / 1e6, output)
+
+
+def ours(configuration: Path, files: list[Path], spark: bool = False, **environment: str) -> Timed:
+    shutil.rmtree(RUN, ignore_errors=True)
+    start = [BIN / "spark-submit", "--master", f"local[{CORES}]", ROOT / "jobs/link.py"] if spark else [BIN / "arealink", "link"]
+    return timed(*start, configuration, "--left", files[0], "--right", files[1], "--out", RUN, **environment)
+
+
+@cache
+def splink(data: Path, backend: str = "duckdb") -> Timed:
+    path = f"{ARGUMENTS.peer.parent}{os.pathsep}{os.environ['PATH']}"
+    return timed(ARGUMENTS.peer, PEERS / "splink_link.py", data, SCRATCH / "peer.parquet", "--backend", backend, PATH=path)
+
+
+@cache
+def simulated(records: int) -> Path:
+    timed(BIN / "arealink", "simulate", "--records", records, "--out", SCRATCH / str(records))
+    return SCRATCH / str(records)
+
+
+def row(name: str, peer: float | None, own: float, unit: str = "s", more_is_better: bool = False) -> None:
+    ratio = "" if peer is None else f"{own / peer if more_is_better else peer / own:.1f}"
+    print(f"| {name} | {'' if peer is None else f'{peer:.3g} {unit}'} | {own:.3g} {unit} | {ratio} |", flush=True)
+
+
+def kernel_rate() -> float:
+    """Millions of pairs a second on one core: blocking, comparing and counting every unit of the last run."""
+    run, pairs, seconds = Finished.at(str(RUN)), 0, 0.0
+    for unit, records in enumerate((run.work("count") / "units").parts()):
+        for warm in (False, True) if unit == 0 else (True,):
+            start, comparer = time.perf_counter(), Comparer(run.layout, records)
+            counted = sum(int(comparer.count(own).count.sum()) for _, own in unit_passes(run.spec, run.layout, records))
+            pairs, seconds = pairs + warm * counted, seconds + warm * (time.perf_counter() - start)
+    return pairs / seconds / 1e6
+
+
+def local(name: str, data: Path) -> None:
+    configuration, files, _ = public_data.census_shaped(data)
+    own, peer = ours(configuration, files), splink(data)
+    row(f"{name}: local engine against DuckDB", peer.seconds, own.seconds)
+    row(f"{name}: peak memory", peer.gigabytes, own.gigabytes, "GB")
+    pairs, predict = summary()["pairs_compared"], float(re.findall(r"predict ([\d.]+) s", peer.output)[-1])
+    row(f"{name}: compare and count against predict, per core", pairs / predict / CORES / 1e6, kernel_rate(), "M pairs/s", True)
+
+
+def summary() -> dict:
+    return json.loads((RUN / "summary.json").read_text())
+
+
+def small() -> None:
+    sets = public_data.data_sets()
+    local("areas550", public_data.folder() / "areas550")
+    peer = timed(ARGUMENTS.peer, PEERS / "splink_public.py", public_data.folder() / "tasks", "essnet_cis", SCRATCH / "peer.parquet")
+    row("essnet_cis: local engine against DuckDB", peer.seconds, ours(*sets["essnet_cis"][:2]).seconds)
+    row("areas550: first run, compiling", None, ours(*sets["areas550"][:2], NUMBA_CACHE_DIR=str(SCRATCH / "cold")).seconds)
+
+
+def million() -> None:
+    data = simulated(1_000_000)
+    local("1M a side", data)
+    own = ours(*public_data.census_shaped(data)[:2], spark=True)
+    row("1M a side: spark-submit against DuckDB", splink(data).seconds, own.seconds)
+
+
+def spark() -> None:
+    own = ours(*public_data.data_sets()["areas550"][:2], spark=True)
+    row("areas550: spark-submit against Splink on Spark", splink(public_data.folder() / "areas550", "spark").seconds, own.seconds)
+
+
+def tenfold() -> None:
+    text, configuration = (public_data.CONF / "census.toml").read_text(), SCRATCH / "four.toml"
+    configuration.write_text(re.sub(r"(?s)passes = \[.*?\n\]", f"passes = {json.dumps(FOUR_PASSES)}", text))
+    for records in (1_000_000, 10_000_000):
+        own = ours(configuration, public_data.census_shaped(simulated(records))[1], spark=True)
+        result, name = summary(), f"{records // 10**6}M a side, four passes"
+        row(f"{name}: spark-submit, {result['pairs_compared'] / 1e6:,.0f}M pairs", None, own.seconds)
+        row(f"{name}: on the driver alone", None, 100 * (1 - result["seconds"]["in_tasks"] / own.seconds), "%")
+        row(f"{name}: the driver's Python process", None, result["driver_megabytes"] / 1000, "GB")
+        row(f"{name}: run folder", None, sum(path.stat().st_size for path in RUN.rglob("*")) / 1e9, "GB")
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (small, million, spark, tenfold)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", default=list(sections))
+    parser.add_argument("--peer", type=Path, required=True)
+    ARGUMENTS, PEERS = parser.parse_args(), public_data.folder().parent / "peers"
+    with tempfile.TemporaryDirectory() as temporary:
+        SCRATCH, RUN = Path(temporary), Path(temporary) / "run"
+        ours(*public_data.data_sets()["areas550"][:2])
+        print("| | Splink | arealink | Ratio |\n|---|---|---|---|")
+        for chosen in ARGUMENTS.sections:
+            sections[chosen]()
