@@ -70,8 +70,7 @@ def listening(*leaders):
 def submit(job, *arguments, folder, spark=(), beside=()):
     """The exit status and the lines printed. Whenever a step ends, all that listens does so on loopback."""
     lines, addresses = [], set()
-    settings = ("--properties-file", ROOT / "conf" / "spark" / "local.conf")
-    with started(BIN / "spark-submit", *settings, *spark, ROOT / "jobs" / job, *arguments, folder=folder) as process:
+    with started(BIN / "spark-submit", *spark, ROOT / "jobs" / job, *arguments, folder=folder) as process:
         for line in process.stdout:
             lines.append(line)
             addresses |= listening(process, *beside) if " arealink: " in line else set()
@@ -111,7 +110,8 @@ def test_a_cluster_that_loses_an_executor_mid_stage_gives_the_local_links(paths,
     try:
         assert master.startswith("spark://127.0.0.1:")
         arguments = (config, "--left", paths[0], "--right", paths[1], "--out", "run")
-        spark = ("--master", master, "--py-files", "fatal.py")
+        settings = ROOT / "conf" / "spark" / "local.conf"
+        spark = ("--properties-file", settings, "--master", master, "--py-files", "fatal.py")
         status, lines = submit("link.py", *arguments, folder=tmp_path, spark=spark, beside=[cluster])
     finally:
         subprocess.run([script, "stop", tmp_path / "cluster"], check=True)
