@@ -54,14 +54,20 @@ def timed(*command: object, **environment: str) -> Timed:
 
 def ours(configuration: Path, files: list[Path], spark: bool = False, **environment: str) -> Timed:
     shutil.rmtree(RUN, ignore_errors=True)
-    start = [BIN / "spark-submit", "--master", f"local[{CORES}]", ROOT / "jobs/link.py"] if spark else [BIN / "arealink", "link"]
+    start = (
+        [BIN / "spark-submit", "--master", f"local[{CORES}]", ROOT / "jobs/link.py"]
+        if spark
+        else [BIN / "arealink", "link"]
+    )
     return timed(*start, configuration, "--left", files[0], "--right", files[1], "--out", RUN, **environment)
 
 
 @cache
 def splink(data: Path, backend: str = "duckdb") -> Timed:
     path = f"{ARGUMENTS.peer.parent}{os.pathsep}{os.environ['PATH']}"
-    return timed(ARGUMENTS.peer, PEERS / "splink_link.py", data, SCRATCH / "peer.parquet", "--backend", backend, PATH=path)
+    return timed(
+        ARGUMENTS.peer, PEERS / "splink_link.py", data, SCRATCH / "peer.parquet", "--backend", backend, PATH=path
+    )
 
 
 @cache
@@ -92,7 +98,13 @@ def local(name: str, data: Path) -> None:
     row(f"{name}: local engine against DuckDB", peer.seconds, own.seconds)
     row(f"{name}: peak memory", peer.gigabytes, own.gigabytes, "GB")
     pairs, predict = summary()["pairs_compared"], float(re.findall(r"predict ([\d.]+) s", peer.output)[-1])
-    row(f"{name}: compare and count against predict, per core", pairs / predict / CORES / 1e6, kernel_rate(), "M pairs/s", True)
+    row(
+        f"{name}: compare and count against predict, per core",
+        pairs / predict / CORES / 1e6,
+        kernel_rate(),
+        "M pairs/s",
+        True,
+    )
 
 
 def summary() -> dict:
@@ -102,9 +114,19 @@ def summary() -> dict:
 def small() -> None:
     sets = public_data.data_sets()
     local("areas550", public_data.folder() / "areas550")
-    peer = timed(ARGUMENTS.peer, PEERS / "splink_public.py", public_data.folder() / "tasks", "essnet_cis", SCRATCH / "peer.parquet")
+    peer = timed(
+        ARGUMENTS.peer,
+        PEERS / "splink_public.py",
+        public_data.folder() / "tasks",
+        "essnet_cis",
+        SCRATCH / "peer.parquet",
+    )
     row("essnet_cis: local engine against DuckDB", peer.seconds, ours(*sets["essnet_cis"][:2]).seconds)
-    row("areas550: first run, compiling", None, ours(*sets["areas550"][:2], NUMBA_CACHE_DIR=str(SCRATCH / "cold")).seconds)
+    row(
+        "areas550: first run, compiling",
+        None,
+        ours(*sets["areas550"][:2], NUMBA_CACHE_DIR=str(SCRATCH / "cold")).seconds,
+    )
 
 
 def million() -> None:
@@ -116,7 +138,11 @@ def million() -> None:
 
 def spark() -> None:
     own = ours(*public_data.data_sets()["areas550"][:2], spark=True)
-    row("areas550: spark-submit against Splink on Spark", splink(public_data.folder() / "areas550", "spark").seconds, own.seconds)
+    row(
+        "areas550: spark-submit against Splink on Spark",
+        splink(public_data.folder() / "areas550", "spark").seconds,
+        own.seconds,
+    )
 
 
 def tenfold() -> None:

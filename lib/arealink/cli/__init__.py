@@ -10,7 +10,7 @@ import typer
 from arealink.errors import InputError
 from arealink.progress import log
 
-COMMANDS = ("demo", "init", "blocks", "link", "explain", "review", "audit", "simulate", "evaluate", "report")
+COMMANDS = ("demo", "init", "blocks", "link", "explain", "review", "audit", "simulate", "evaluate", "report", "text", "rescore")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -36,9 +36,7 @@ def first_pass(left: Words, right: Words) -> Ints:
     return np.where(shared.any(axis=1), shared.argmax(axis=1), -1)
 
 
-def block_pairs(
-    key: Words, as_left: Flags, as_right: Flags, earlier: Words = NO_KEYS, rank: Ints = NO_RANK
-) -> Pairs:
+def block_pairs(key: Words, as_left: Flags, as_right: Flags, earlier: Words = NO_KEYS, rank: Ints = NO_RANK) -> Pairs:
     """The pairs of a left and a right record that share a `key` but none of the `earlier` keys."""
     sides = []
     for chosen in (as_left, as_right):

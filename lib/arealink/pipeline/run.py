@@ -26,7 +26,7 @@ MARKER = "arealink.json"
 SUMMARY = "summary.json"
 RESULTS = (
     "pairs", "records", "patterns", "parameters.csv", "areas.csv", "groups.csv", "model.json", "model_areas.parquet",
-    "aggregates.json", "evaluation.json", "report.html",
+    "aggregates.json", "evaluation.json", "report.html", "rescored",
 )  # fmt: skip
 _DONE = "done.json"
 _PUBLISHING, _CLEARING = "publishing.json", "clearing"

@@ -1,6 +1,5 @@
 """What is wrong with a fit, in plain words."""
 
-
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.areas import AreaData, AreaFits
@@ -31,8 +30,10 @@ def diagnose(setting: Setting, pool: Pool, fit: Fit, pairs: Floats, present: Int
             found.append(f"{field.name} repeats another field, so it was left out.")
         elif setting.chance[f][EXACT] > 0.999 and field.name in setting.spec.fields:
             found.append(f"{field.name} has one value throughout, so it gives no evidence.")
-        elif totals[MATCH] > 1000 and (
-            unseen := [n for n, count in zip(field.levels[1:], counts[1:], strict=True) if count < 0.5]
+        elif (
+            totals[MATCH] > 1000
+            and not all(f in key for key in layout.passes)
+            and (unseen := [n for n, count in zip(field.levels[1:], counts[1:], strict=True) if count < 0.5])
         ):
             found.append(f"{field.name} was never seen at the level {', '.join(unseen)}. That weight is a guess.")
         varied += field.parent is None and (counts >= 0.5).sum() > 1
