@@ -1,6 +1,6 @@
 """Compare the pairs, write patterns/, and stop.
 
-spark-submit jobs/count_patterns.py CONF --out DIR [--left PATH] [--right PATH] [--model model.json] [--labels labels.csv]
+spark-submit jobs/count_patterns.py CONF --out DIR [--left PATH] [--right PATH] [the other options of link.py]
 """
 
 import sys

@@ -57,8 +57,8 @@ def calibration(scratch: Path) -> None:
         simulate(scratch / str(overlap), overlap=overlap, seed=2024)
         sets[f"simulated, {overlap:.0%} overlap"] = public_data.census_shaped(scratch / str(overlap))
     header(
-        "Data", "False from 0.5: expected", "actual", "False from 0.9: expected", "actual", "Missed: estimated", "actual",
-        "Links at a bound of 0.1%", "false", "of the best in hindsight",
+        "Data", "False from 0.5: expected", "actual", "False from 0.9: expected", "actual",
+        "Missed: estimated", "actual", "Links at a bound of 0.1%", "false", "of the best in hindsight",
     )  # fmt: skip
     for name, (configuration, files, truth_file) in sets.items():
         out, truth = scratch / f"run {name}", SCORER["read"](truth_file).assign(true=True)

@@ -1,4 +1,4 @@
-"""Run `arealink init` and then link, with no edit, on each data set, beside its hand-written configuration.
+"""Run `arealink init` and then link, with no edit, on each data set, beside its shipped configuration.
 
     AREALINK_DATA=../shared/data python scripts/benchmark_init.py [NAME ...] [--anonymous] [--init-only]
 
@@ -6,8 +6,6 @@ Errors are false plus missed links at a probability of 0.5, by the score.py that
 """
 
 import argparse
-import os
-import runpy
 import subprocess
 import sys
 import tempfile
@@ -16,26 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import public_data
 
 import arealink
-
-CONF = Path(__file__).resolve().parents[1] / "conf"
-
-
-def data_sets(data: Path) -> dict[str, tuple[Path, list[Path], Path]]:
-    """Each one's hand-written configuration, files and truth."""
-    areas = data / "areas550"
-    sets = {
-        areas.name: (
-            CONF / "census.toml",
-            [areas / "census.parquet", areas / "survey.parquet"],
-            areas / "truth.parquet",
-        )
-    }
-    for task in sorted((data / "tasks").iterdir()):
-        files = [path for name in ("left", "right", "records") if (path := task / f"{name}.csv.gz").exists()]
-        sets[task.name] = CONF / "examples" / f"{task.name}.toml", files, task / "truth.csv.gz"
-    return sets
 
 
 def anonymous(path: Path, folder: Path, seed: int) -> Path:
@@ -51,12 +32,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="data sets, or parts of their names; by default all")
     parser.add_argument("--anonymous", action="store_true", help="hide the columns' names and order from init")
-    parser.add_argument("--init-only", action="store_true", help="skip the hand-written configurations")
+    parser.add_argument("--init-only", action="store_true", help="skip the shipped configurations")
     arguments = parser.parse_args()
-    if "AREALINK_DATA" not in os.environ:
-        parser.error("set AREALINK_DATA to the folder of public data")
-    data = Path(os.environ["AREALINK_DATA"]).resolve()
-    scorer = runpy.run_path(str(data.parent / "score.py"))
+    scorer = public_data.scorer()
 
     def measure(configuration: Path, files: list[Path], truth: Path) -> str:
         result = arealink.link(files[0], files[1] if files[1:] else None, configuration)
@@ -65,9 +43,9 @@ def main() -> None:
         return f"{score['errors']:,} | {score['f1']:.4f} | {result.summary['pairs_compared']:,}"
 
     columns = ["Data", "init, seconds", "Errors", "F1", "Pairs"]
-    columns += [] if arguments.init_only else ["Errors by hand", "F1 by hand", "Pairs by hand"]
+    columns += [] if arguments.init_only else ["Errors, shipped", "F1, shipped", "Pairs, shipped"]
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-    for name, (by_hand, files, truth) in data_sets(data).items():
+    for name, (shipped, files, truth) in public_data.data_sets().items():
         if arguments.names and not any(part in name for part in arguments.names):
             continue
         with tempfile.TemporaryDirectory() as folder:
@@ -76,7 +54,7 @@ def main() -> None:
             command = [sys.executable, "-m", "arealink", "init", *given, "--out", proposed]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             row = [name, f"{time.perf_counter() - start:.1f}", measure(proposed, given, truth)]
-        row += [] if arguments.init_only else [measure(by_hand, files, truth)]
+        row += [] if arguments.init_only else [measure(shipped, files, truth)]
         print(f"| {' | '.join(row)} |", flush=True)
 
 

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -35,7 +36,18 @@ class Timed:
     seconds: float
     gigabytes: float
     """The peak of the largest process."""
+    driver_gigabytes: float
     output: str
+
+
+def driver_peak(submit: int) -> float:
+    """The peak memory so far of the Python driver under a spark-submit process, in gigabytes."""
+    with suppress(OSError, IndexError):
+        for children in Path(f"/proc/{submit}/task").glob("*/children"):
+            for child in (Path("/proc", pid) for pid in children.read_text().split()):
+                if "jobs/link.py" in (child / "cmdline").read_text():
+                    return int(re.findall(r"VmHWM:\s*(\d+)", (child / "status").read_text())[0]) / 1e6
+    return 0.0
 
 
 def timed(*command: object, **environment: str) -> Timed:
@@ -43,13 +55,18 @@ def timed(*command: object, **environment: str) -> Timed:
     with tempfile.TemporaryFile("w+") as log:
         variables = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **environment}
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=variables)
-        _, status, usage = os.wait4(process.pid, 0)
+        peaks = [0.0]
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            time.sleep(0.01)
+            if len(peaks) < time.perf_counter() - start:
+                peaks.append(driver_peak(process.pid))
+        _, status, usage = ended
         seconds = time.perf_counter() - start
         log.seek(0)
         output = log.read()
     if status:
         sys.exit(f"{command[:2]} failed:\n{output[-3000:]}")
-    return Timed(seconds, usage.ru_maxrss / 1e6, output)
+    return Timed(seconds, usage.ru_maxrss / 1e6, max(peaks), output)
 
 
 def ours(configuration: Path, files: list[Path], spark: bool = False, **environment: str) -> Timed:
@@ -152,8 +169,9 @@ def tenfold() -> None:
         own = ours(configuration, public_data.census_shaped(simulated(records))[1], spark=True)
         result, name = summary(), f"{records // 10**6}M a side, four passes"
         row(f"{name}: spark-submit, {result['pairs_compared'] / 1e6:,.0f}M pairs", None, own.seconds)
-        row(f"{name}: on the driver alone", None, 100 * (1 - result["seconds"]["in_tasks"] / own.seconds), "%")
-        row(f"{name}: the driver's Python process", None, result["driver_megabytes"] / 1000, "GB")
+        in_tasks = sum(map(float, re.findall(r"arealink: (?!fit the pool).*: ([\d.]+) s", own.output)))
+        row(f"{name}: on the driver alone", None, 100 * (1 - in_tasks / own.seconds), "%")
+        row(f"{name}: the driver's Python process", None, own.driver_gigabytes, "GB")
         row(f"{name}: run folder", None, sum(path.stat().st_size for path in RUN.rglob("*")) / 1e9, "GB")
 
 

@@ -1,6 +1,8 @@
 """The command line. Each command is a module of this package."""
 
+import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,11 +12,25 @@ import typer
 from arealink.errors import InputError
 from arealink.progress import log
 
-COMMANDS = ("demo", "init", "blocks", "link", "explain", "review", "audit", "simulate", "evaluate", "report", "text", "rescore")
+COMMANDS = (
+    "demo",
+    "init",
+    "blocks",
+    "link",
+    "explain",
+    "review",
+    "audit",
+    "simulate",
+    "evaluate",
+    "report",
+    "text",
+    "rescore",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 done, 2 a fault in the input or configuration, 1 a fault of ours."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engines use every core, and idle BLAS threads spin
     arguments = list(sys.argv[1:] if argv is None else argv)
     # Rich tracebacks would print local variables, which hold personal data.
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -34,3 +50,5 @@ def main(argv: Sequence[str] | None = None) -> None:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would comb through all of numba before it exits

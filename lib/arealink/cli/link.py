@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from arealink.cli.startup import uncollected
+
 
 class Stop(StrEnum):
     patterns = "patterns"
@@ -34,12 +36,13 @@ def command(
     until: Annotated[Stop, typer.Option(help="Stop once this is written.")] = Stop.report,
 ) -> None:
     """Link two files, or deduplicate one."""
-    from arealink.config import load
-    from arealink.engines.start import under_spark_submit
-    from arealink.files.storage import Folder
-    from arealink.pipeline.link import Request, begin
-    from arealink.progress import bars
-    from arealink.report import write_report
+    with uncollected():
+        from arealink.config import load
+        from arealink.engines.start import under_spark_submit
+        from arealink.files.storage import Folder
+        from arealink.pipeline.link import Request, begin
+        from arealink.progress import bars
+        from arealink.report import write_report
 
     request = Request(load(configuration, left=left, right=right), Folder.at(out), model=model, labels=labels)
     with (

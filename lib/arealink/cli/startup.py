@@ -13,4 +13,5 @@ def uncollected() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(100_000)  # as much again is made when the first compiled loop is loaded
         gc.enable()

@@ -9,12 +9,13 @@ from collections import Counter
 import numpy as np
 
 from arealink.method.arrays import Array, Flags, Ints, Words
-from arealink.method.compare.comparer import NO_KEYS, NO_RANK, tiled
-from arealink.method.compare.kernel import Pairs
+from arealink.method.compare.comparer import NO_RANK, tiled
 from arealink.method.compare.layout import Layout
-from arealink.method.compiled import compiled
+from arealink.method.compare.tile import Pairs
+from arealink.method.compiled import compiled, inner
 from arealink.method.hashing import mix
-from arealink.method.runs import find, runs
+
+SMALL_BLOCK = 60  # in pairs, so that a side's records fit the bits of a word
 
 
 def pass_keys(layout: Layout, words: Words) -> Words:
@@ -36,19 +37,18 @@ def first_pass(left: Words, right: Words) -> Ints:
     return np.where(shared.any(axis=1), shared.argmax(axis=1), -1)
 
 
-def block_pairs(key: Words, as_left: Flags, as_right: Flags, earlier: Words = NO_KEYS, rank: Ints = NO_RANK) -> Pairs:
-    """The pairs of a left and a right record that share a `key` but none of the `earlier` keys."""
-    sides = []
-    for chosen in (as_left, as_right):
-        rows = np.flatnonzero(chosen & (key != 0))
-        keys = key[rows]
-        order = np.argsort(keys)
-        keys = keys[order]
-        starts, sizes = runs(keys)
-        sides.append((rows[order], keys[starts], np.stack([starts, starts + sizes], axis=1)))
-    (left, left_keys, left_spans), (right, right_keys, right_spans) = sides
-    partner = find(right_keys, left_keys)
-    return tiled(left, right, np.hstack([left_spans[partner >= 0], right_spans[partner[partner >= 0]]]), earlier, rank)
+def block_pairs(keys: Words, p: int, as_left: Flags, as_right: Flags, rank: Ints = NO_RANK) -> Pairs:
+    """The pairs of a left and a right record that share key p of `keys` [records, passes], but no earlier one.
+
+    Records with no such pair in a small block are left out, as most of a later pass's are.
+    """
+    rows = np.flatnonzero(as_left | as_right)
+    sides = (as_left + 2 * as_right.astype(np.uint8))[rows]
+    table = np.zeros(2 << len(rows).bit_length(), np.int32)
+    chosen, blocks = np.empty((2, len(rows)), np.int64), np.empty((len(rows), 4), np.int64)
+    found = _group(keys, p, rows, sides, np.array(rank), table, np.empty(len(rows), np.int32), chosen, blocks)
+    left, right = (chosen[side, : blocks[found - 1, 2 * side + 1] if found else 0] for side in (0, 1))
+    return tiled(left, right, blocks[:found], keys, p, rank)
 
 
 def _anchors(layout: Layout) -> list[int]:
@@ -64,17 +64,72 @@ def _anchors(layout: Layout) -> list[int]:
 
 @compiled
 def _fill_keys(words: Words, parts: Array, dates: Flags, keys: Words) -> None:
+    hashes = np.empty(len(dates) + 1, np.uint64)
+    hashes[-1] = 1  # what the padding of `parts` reaches
     for row in range(len(words)):
+        for f in range(len(dates)):
+            value = np.int64(words[row, f] >> np.uint64(4))
+            partial = (value >> 16 == 0) | (value & 0xFF00 == 0) | (value & 0xFF == 0)
+            hashes[f] = mix(np.uint64(value + f)) * np.uint64((value != 0) & ~(dates[f] & partial))
         for p in range(len(parts)):
-            key = anchor = np.uint64(0)
-            present = True
-            for k in range(parts.shape[1]):
-                f = parts[p, k]
-                if f >= 0:
-                    value = np.int64(words[row, f] >> np.uint64(4))
-                    present &= value != 0
-                    present &= not dates[f] or (value >> 16 != 0 and value & 0xFF00 != 0 and value & 0xFF != 0)
-                    key = mix(key * np.uint64(0x9E3779B97F4A7C15) + np.uint64(value + f))
-                    anchor = anchor if k else key
-            key = anchor & np.uint64(0xFFFF << 48) | max(key & np.uint64((1 << 48) - 2), np.uint64(2))
-            keys[row, p] = key if present else np.uint64(0)
+            key = anchor = hashes[parts[p, 0]]
+            present = key != 0
+            for k in range(1, parts.shape[1]):
+                key = key * np.uint64(0x9E3779B97F4A7C15) + hashes[parts[p, k]]
+                present &= hashes[parts[p, k]] != 0
+            key = anchor & np.uint64(0xFFFF << 48) | max(key >> np.uint64(17) << np.uint64(1), np.uint64(2))
+            keys[row, p] = key * np.uint64(present)
+
+
+@compiled
+def _group(
+    keys: Words, p: int, rows: Ints, sides: Array, rank: Ints, table: Array, before: Array, chosen: Ints, blocks: Ints
+) -> int:  # fmt: skip
+    """Fill `chosen` [2, n] with left and right records, block by block, and `blocks`; return how many blocks.
+
+    `sides` has bit 0 for a left record and bit 1 for a right. A hash `table` chains each key's rows through `before`.
+    """
+    own, last = np.empty(len(rows), np.uint64), np.uint64(len(table) - 1)
+    for k in range(len(rows)):
+        own[k] = keys[rows[k], p]
+    opens = own != 0
+    for k in range(len(rows)):
+        if own[k]:
+            slot = own[k] >> np.uint64(16) & last
+            while table[slot] and own[table[slot] - 1] != own[k]:
+                slot = slot + np.uint64(1) & last
+            before[k], table[slot] = table[slot] - 1, k + 1
+            if before[k] >= 0:
+                opens[before[k]] = False
+    found = lefts = rights = 0
+    for head in range(len(rows)):
+        if not opens[head]:
+            continue
+        k, left_end, right_end = head, lefts, rights
+        while k >= 0:
+            chosen[0, left_end] = chosen[1, right_end] = rows[k]
+            left_end, right_end, k = left_end + (sides[k] & 1), right_end + (sides[k] >> 1), before[k]
+        if (left_end - lefts) * (right_end - rights) <= SMALL_BLOCK:
+            live_left = live_right = 0
+            for i in range(lefts, left_end):
+                for j in range(rights, right_end):
+                    a, b = chosen[0, i], chosen[1, j]
+                    live = len(rank) == 0 or rank[a] < rank[b]
+                    for q in range(p):
+                        live &= (keys[a, q] != keys[b, q]) | (keys[a, q] == 0)
+                    live_left, live_right = live_left | live << i - lefts, live_right | live << j - rights
+            left_end, right_end = _keep(chosen[0], lefts, live_left), _keep(chosen[1], rights, live_right)
+        if left_end > lefts:
+            blocks[found, 0], blocks[found, 1], blocks[found, 2], blocks[found, 3] = lefts, left_end, rights, right_end
+            found, lefts, rights = found + 1, left_end, right_end
+    return found
+
+
+@inner
+def _keep(rows: Ints, start: int, bits: int) -> int:
+    """Close up the rows from `start` on that have their bit set; return where they end."""
+    end = k = start
+    while bits:
+        rows[end] = rows[k]
+        end, k, bits = end + (bits & 1), k + 1, bits >> 1
+    return end

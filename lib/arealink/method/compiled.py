@@ -32,5 +32,4 @@ def inner(function: F) -> F:
 
 @cache
 def _folder_stamp(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return f"_{zlib.crc32(b''.join(source for source in sources if b'method.compiled import' in source)):08x}"
+    return f"_{zlib.crc32(b''.join(path.read_bytes() for path in sorted(folder.glob('*.py')))):08x}"

@@ -39,11 +39,13 @@ class Homes:
         keys = ([f for f in fields if f != layout.area] for fields in layout.passes)
         fields = layout.with_role("postcode")[:1] or next(filter(None, keys), [])
         key = combine(*(words[:, f] >> BAND_BITS for f in fields)) if fields else id_hash
-        return first + (np.where(key != 0, key, id_hash) % self.pieces[area].astype(np.uint64)).astype(np.int64)
+        return np.asarray(
+            first + (np.where(key != 0, key, id_hash) % self.pieces[area].astype(np.uint64)).astype(np.int64)
+        )
 
     def of_area(self, area: Ints) -> Ints:
         """The home of each area's first locality."""
-        return self.home[(np.cumsum(self.pieces) - self.pieces)[area]]
+        return np.asarray(self.home[(np.cumsum(self.pieces) - self.pieces)[area]])
 
 
 def plan_homes(records: Ints, cores: int, wanted: int | None = None) -> Homes:

@@ -39,7 +39,7 @@ class Units:
     bounds: Words
     """The last key of each range but the last."""
     cut: Array
-    """[n, 5], uint64, sorted: the pass and key of each block that is cut, its first unit, tiles down and tiles along."""
+    """[n, 5], uint64, sorted: the pass and key of each block that is cut, its first unit, its tiles down and along."""
 
     def __len__(self) -> int:
         return len(self.bounds) + 1 + int((self.cut[:, 3] * self.cut[:, 4]).sum())
@@ -103,7 +103,7 @@ def route(units: Units, keys: Words, as_left: Flags, as_right: Flags) -> tuple[I
     Returns each copy's record and unit, and the passes (as bits) in which it is a left and a right record there.
     """
     keys = keys.copy()
-    copies = []
+    copies: list[tuple[Array, Array, Array, Array]] = []
     for p in np.unique(units.cut[:, 0]).tolist():
         cut = units.cut[units.cut[:, 0] == p]
         block = find(cut[:, 1], keys[:, p])
@@ -117,7 +117,7 @@ def route(units: Units, keys: Words, as_left: Flags, as_right: Flags) -> tuple[I
             bits = np.full(len(copy), 1 << p, np.uint32)
             unit = first[copy] + i % down[copy] * along[copy] + j % along[copy]
             copies.append((rows[copy], unit, bits * is_left, bits * (not is_left)))
-    row, unit, bits = (np.empty(keys.size, kind) for kind in (np.int64, np.int64, np.uint32))
+    row, unit, bits = np.empty(keys.size, np.int64), np.empty(keys.size, np.int64), np.empty(keys.size, np.uint32)
     used = _route_ranges(keys, np.array(units.bounds), row, unit, bits)
     row, unit, bits = row[:used], unit[:used], bits[:used]
     copies.append((row, unit, bits * as_left[row], bits * as_right[row]))

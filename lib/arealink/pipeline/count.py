@@ -70,7 +70,10 @@ def count(job: Job, read: Read, folder: Folder) -> Counted:
     for area, passes, sums in named_results("pairs"):
         np.add.at(pairs, (area, passes), sums)
     pool = thinned(stack(named_results("pool")))
-    (chance,), sums, housemates = named_results(CHANCE), sum(named_results("sums")), sum(named_results("housemates"))
+    (chance,), sums, housemates = (
+        named_results(CHANCE),
+        *(np.sum(named_results(name), axis=0) for name in ("sums", "housemates")),
+    )
     return Counted(folder, homes, units, pairs, pool, chance, summed(stack(named_results("kin"))), sums, housemates)
 
 
@@ -100,7 +103,7 @@ def _chance(spec: Spec, layout: Layout, records: pa.Table) -> Counts:
     right, rows = to_numpy(records["right"]), np.arange(len(records))
     pairs = crossed(rows, rows, rank=rows) if spec.dedupe else crossed(rows[~right], rows[right])
     found = Comparer(layout, records).count(pairs)
-    return summed(Counts(np.zeros(len(found.count), np.int8), found.pattern, found.count))
+    return summed(Counts(np.zeros(len(found.count), np.int8), found.pattern, found.count.astype(float)))
 
 
 def _sum_areas(layout: Layout, areas: list[str], pools: int, folder: Folder, home: int, inbox: Inbox) -> Iterator[Any]:
@@ -128,7 +131,7 @@ def _sum_areas(layout: Layout, areas: list[str], pools: int, folder: Folder, hom
 def by_area(table: pa.Table) -> tuple[Ints, Counts]:
     """A part of counts/ summed over units: each row's area, in order, and the rows."""
     first = np.flatnonzero(to_numpy(table["first"]))
-    area, passes, pattern = (to_numpy(table[name])[first] for name in ("area", "passes", "pattern"))
+    area, passes, pattern = (to_numpy(table[name]).take(first, axis=0) for name in ("area", "passes", "pattern"))
     return area, Counts(passes, pattern, np.add.reduceat(to_numpy(table["count"]), first).astype(np.float64))
 
 

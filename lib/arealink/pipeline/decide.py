@@ -63,7 +63,11 @@ class _Deciding:
             turned = pc.greater(left_id, right_id)
             left_id, right_id = pc.if_else(turned, right_id, left_id), pc.if_else(turned, left_id, right_id)
             areas = np.where(to_numpy(turned)[:, None], areas[:, ::-1], areas)
-        return records, with_columns(edges, left_id=left_id, right_id=right_id), np.where(areas[:, 0] >= 0, *areas.T)
+        return (
+            records,
+            with_columns(edges, left_id=left_id, right_id=right_id),
+            np.where(areas[:, 0] >= 0, areas[:, 0], areas[:, 1]),
+        )
 
 
 def decide(

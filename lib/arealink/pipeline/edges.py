@@ -12,13 +12,13 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.comparer import Comparer
 from arealink.method.compare.layout import Layout
-from arealink.method.decide.context import chance_of
+from arealink.method.decide.context import chance_of, lift_of
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.estimate.model import class_logs, odds_of, pooled_logs
 from arealink.method.estimate.table import Columns
 from arealink.method.hashing import combine
 from arealink.method.localities import HOME_BITS
-from arealink.method.runs import add_up, spread
+from arealink.method.runs import add_up
 from arealink.method.tables import table_of, take, to_numpy
 from arealink.pipeline.count import by_area
 from arealink.pipeline.job import part
@@ -63,7 +63,7 @@ def keep_patterns(scoring: Scoring, home: int, _: Inbox) -> Iterator[Any]:
     mixture = model.for_areas([scoring.areas[a] for a in own[own >= 0]]).take(np.arange(len(own)) - (own[0] < 0))
     logs = class_logs(columns, model.pool.classes, mixture, counts.passes, columns.levels(counts.pattern), group)
     odds = odds_of(logs)
-    kept = odds >= np.maximum(np.log(FLOOR) - np.logaddexp(0, -scoring.unmatched).sum(axis=0), scoring.floor)[area]
+    kept = odds >= np.maximum(np.log(FLOOR) - lift_of(scoring.unmatched).sum(axis=0), scoring.floor)[area]
     row = np.cumsum(to_numpy(table["first"])) - 1
     wanted = table_of(passes=table["passes"], key=table["key"], odds=odds[row])
     yield from scatter("wanted", wanted, to_numpy(table["unit"])[kept[row]], np.flatnonzero(kept[row]))
@@ -88,11 +88,7 @@ def pick_edges(scoring: Scoring, unit: int, inbox: Inbox) -> Iterator[Send]:
     wanted = [to_numpy(column) for column in inbox["wanted"].columns] if "wanted" in inbox else [np.zeros(0)] * 3
     compared, kept, edges = np.zeros(len(records), bool), np.zeros(len(records), bool), []
     for p, pairs in unit_passes(scoring.spec, scoring.layout, records):
-        sizes = pairs.tiles[:, 1::2] - pairs.tiles[:, 0::2]
-        real = sizes.prod(axis=1) > scoring.spec.dedupe  # in one file, a block of one holds no pair
-        for side, rows in enumerate((pairs.left, pairs.right)):
-            tile, place = spread(sizes[real, side])
-            compared[rows[pairs.tiles[real, 2 * side][tile] + place]] = True
+        compared[pairs.left] = compared[pairs.right] = True
         if (own := wanted[0] == p).any():
             found = comparer.pick(pairs, wanted[1][own])
             kept[found.left] = kept[found.right] = True

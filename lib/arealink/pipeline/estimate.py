@@ -8,7 +8,7 @@ import numpy as np
 
 from arealink.engines import Inbox, Step
 from arealink.files.storage import Folder
-from arealink.method.arrays import Floats
+from arealink.method.arrays import Array, Floats
 from arealink.method.estimate import design, variation
 from arealink.method.estimate.areas import ALONE, AreaData, AreaFits, fit_areas
 from arealink.method.estimate.diagnose import area_flags, diagnose
@@ -25,6 +25,9 @@ from arealink.pipeline.model import Model, load_model, save_model
 from arealink.pipeline.parameters import Fitted, write_parameters
 from arealink.pipeline.read import Read
 from arealink.progress import track
+
+COMPARED_AREAS = 130
+"""Enough to learn how much areas differ. Of more, only every second or third and so on is looked at for that."""
 
 
 @dataclass(frozen=True)
@@ -58,23 +61,29 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
     else:
         pool = saved.pool
 
-    def each_area(label: str, strength: Floats | None) -> AreaFits:
+    def each_area(label: str, strength: Floats | None, every: int = 1) -> AreaFits:
         given = None if saved is None else saved.for_areas(read.areas)
-        work = partial(_fit_home, setting, pool, data, labels.proposed, strength, given, counted.folder / "counts")
+        work = partial(
+            _fit_home, setting, pool, data, labels.proposed, strength, given, every, counted.folder / "counts"
+        )
         return _in_order(
             pool, len(read.areas), job.engine.run([Step(label, len(counted.homes), work)]) if data.pairs.any() else []
         )
 
-    fits = each_area("compare areas", None)
-    correlation = design.correlation(counted.record_sums)
-    effects = variation.design_effects(fits.totals, data.records.astype(float), correlation, any(spec.exclusive))
-    varied = variation.measure(columns, fits.seen, effects)
+    def measured(fits: AreaFits) -> tuple[Floats, variation.Variation]:
+        effects = variation.design_effects(fits.totals, data.records.astype(float), correlation, any(spec.exclusive))
+        return effects, variation.measure(columns, fits.seen, effects)
+
+    refit, correlation = saved is None and spec.model.areas != "pooled", design.correlation(counted.record_sums)
+    fits = each_area("compare areas", None, max(len(read.areas) // COMPARED_AREAS, 1) if refit else 1)
+    effects, varied = measured(fits)
     fixed = {"separate": ALONE, "pooled": 1e18}.get(spec.model.areas)
     strength = varied.strength if fixed is None else np.full_like(varied.strength, fixed)
     if pool.classes.held:
         strength[MATCH] = variation.STRONGEST
-    if saved is None and spec.model.areas != "pooled":
+    if refit:
         fits = each_area("fit areas", strength)
+        effects, varied = measured(fits)
     has_pairs = data.pairs.sum(axis=1) > 0
     areas = (
         Mixture(pool.within.sizes, pool.within.interactions, fits.shares[has_pairs], fits.tables[has_pairs])
@@ -131,19 +140,21 @@ def _fit_home(
     labelled: Labelled,
     strength: Floats | None,
     saved: Mixture | None,
+    every: int,
     counts: Folder,
     home: int,
     _: Inbox,
 ) -> Iterator[AreaFits]:
     if counts.has(part(home)):
         area, table = by_area(counts.read(part(home)))
-        yield from fit_areas(setting, pool, data, area[area >= 0], table.take(area >= 0), labelled, strength, saved)
+        rows = np.flatnonzero((area >= 0) & (area % every == 0))
+        yield from fit_areas(setting, pool, data, area[rows], table.take(rows), labelled, strength, saved)
 
 
 def _in_order(pool: Pool, areas: int, parts: list[AreaFits]) -> AreaFits:
     """Every area's fit. One with no pairs has the pool's parameters."""
     within, marginals = pool.within, pool.within.marginals()
-    blank = (
+    blank: tuple[Array, ...] = (
         np.zeros(1, int),
         within.shares,
         within.tables,

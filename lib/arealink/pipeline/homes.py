@@ -69,9 +69,9 @@ def settle_home(
     slim = compared_columns(records)
     drawn = uniform(combine(id_hash[household], salt=3)) * read.records.sum() < kin.SAMPLED_RECORDS
     for side in range(len(spec.sides)):
-        rows = np.flatnonzero(drawn & (right == side))
-        found = Comparer(layout, take(slim.drop_columns("area"), rows)).count(kin.pairs_within(household[rows]))
-        yield "kin", Counts(np.full(len(found.count), side, np.int8), found.pattern, found.count)
+        own = drawn & (right == side)
+        found = Comparer(layout, take(slim.drop_columns("area"), own)).count(kin.pairs_within(household[own]))
+        yield "kin", Counts(np.full(len(found.count), side, np.int8), found.pattern, found.count.astype(float))
     drawn = uniform(combine(id_hash, salt=1)) * np.array(read.sizes)[right.astype(int)] < CHANCE_RECORDS
     yield Send(0, CHANCE, take(with_columns(slim, right=right), drawn))
     keys = pass_keys(layout, words)
@@ -89,7 +89,8 @@ def _record_sums(spec: Spec, layout: Layout, read: Read, records: pa.Table, keys
     order = np.argsort(key + right, kind="stable")
     kept = order[spread(runs((key + right)[order])[1])[1] < design.SAMPLED_SIDE]
     rows, key, right = rows[kept], key[kept], right[kept]
-    pairs = block_pairs(key, ~right, right | spec.dedupe, keys[rows, :p], rows if spec.dedupe else NO_RANK)
+    own = np.column_stack([keys[rows, :p], key])
+    pairs = block_pairs(own, p, ~right, right | spec.dedupe, rows if spec.dedupe else NO_RANK)
     sample = Comparer(layout, take(compared_columns(records), rows)).every(pairs)
     return design.record_sums(columns, columns.levels(sample.pattern), sample.left, sample.right)
 

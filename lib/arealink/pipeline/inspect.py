@@ -45,7 +45,7 @@ class Finished:
         return lay_out(self.spec)
 
     def work(self, stage: str) -> Folder:
-        folder = self.folder / "work" / self.summary["stages"][stage]
+        folder: Folder = self.folder / "work" / self.summary["stages"][stage]
         if not folder.has("done.json"):
             raise InputError(f"{self.folder.uri} has lost its work/ folder, which this needs. Run the linkage again")
         return folder

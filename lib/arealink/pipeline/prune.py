@@ -14,7 +14,7 @@ import pyarrow as pa
 from arealink.engines import Inbox, Send, scatter
 from arealink.method.arrays import Array, Flags, Floats, Ints
 from arealink.method.decide import housemates
-from arealink.method.decide.context import chance_of, edge_weights
+from arealink.method.decide.context import chance_of, edge_weights, lift_of
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.rivals import offers
 from arealink.method.hashing import combine, uniform
@@ -77,8 +77,10 @@ def first_bounds(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
     ends = to_numpy(edges["ends"])
     crossing = ends[:, 0] >> HOME_BITS != ends[:, 1] >> HOME_BITS
     edges = take(edges, np.append(np.flatnonzero(~crossing), np.flatnonzero(crossing)[np.lexsort(ends[crossing].T)]))
-    unmatched = scoring.unmatched[[0, 1], to_numpy(edges["areas"])]
-    edges = with_columns(edges, weight=edge_weights(to_numpy(edges["odds"]), unmatched, to_numpy(edges["answer"])))
+    left, right = (
+        lift_of(side)[area] for side, area in zip(scoring.unmatched, to_numpy(edges["areas"]).T, strict=True)
+    )
+    edges = with_columns(edges, weight=edge_weights(to_numpy(edges["odds"]) + left + right, to_numpy(edges["answer"])))
     at = _Home.of(scoring, home, edges)
     compared = np.zeros(len(at.records), bool)
     compared[at.rows] = True
@@ -125,7 +127,7 @@ def prune(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
     together = np.zeros(len(bound), bool)
     if uses_households(scoring):
         rows = np.flatnonzero((company == housemates.LINKED).any(axis=1) | (bound >= 0.5))
-        together[rows] = housemates.together(*at.ends[rows].T, *household[rows].T, bound[rows] >= 0.5)
+        together[rows] = housemates.together(at.ends[rows], household[rows], bound[rows] >= 0.5)
     both_open = is_open[:, 0] & is_open[:, 1]
     # A rejected pair of duplicates stays in play, to keep its records out of one cluster.
     active = (bound >= BEATEN) | (together & both_open & (answer == 0)) | ((answer < 0) & scoring.spec.dedupe)

@@ -102,7 +102,7 @@ def _proposals(layout: Layout, areas: list[str], model: str, records: pa.Table, 
     new = blocks.left[np.stack([found.left, found.right], axis=1)]
     known = rows[is_open[rows[:, 0]]]
     both = np.vstack([new, likely])
-    fresh = housemates.together(*both.T, *household[both].T, np.arange(len(both)) >= len(new))[: len(new)]
+    fresh = housemates.together(both, household[both], np.arange(len(both)) >= len(new))[: len(new)]
     fresh &= ~np.isin(new @ [len(records) + 1, 1], known @ [len(records) + 1, 1])
     fresh &= np.equal(*to_numpy(records["component"])[new].T)
     if not fresh.any():

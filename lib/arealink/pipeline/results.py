@@ -100,7 +100,7 @@ class Results:
 
         def weight(probability: Floats) -> Floats:
             p = np.minimum(probability, 1 - 1e-12)
-            return ((np.log(p / (1 - p)) - self.scored.prior) / np.log(2)).round(3)
+            return np.asarray(((np.log(p / (1 - p)) - self.scored.prior) / np.log(2)).round(3))
 
         table = table_of(
             area=texts([*self.read.areas, NO_AREA]),
@@ -151,15 +151,18 @@ class Results:
         found = []
         if not self.job.spec.dedupe and total["links"] <= FEW_LINKS * min(self.read.sizes):
             found.append(
-                "The files seem to have next to nobody in common. Check that they are the right two, and that each field's columns correspond."
+                "The files seem to have next to nobody in common. Check that they are the right two, "
+                "and that each field's columns correspond."
             )
         if total["tied"]:
             found.append(
-                f'{int(total["tied"]):,} pairs are flagged "likely duplicate": a record has several equally good partners.'
+                f'{int(total["tied"]):,} pairs are flagged "likely duplicate": a record has '
+                "several equally good partners."
             )
         if self.scored.cut:
             found.append(
-                f"{self.scored.cut:,} weak pairs were set aside to split a giant group of rivals. They can go to review, but are never links."
+                f"{self.scored.cut:,} weak pairs were set aside to split a giant group of rivals. "
+                "They can go to review, but are never links."
             )
         unparsed = dict(zip(self.job.layout.names, self.read.unparsed.sum(axis=0), strict=True))
         return found + [

@@ -31,7 +31,7 @@ from arealink.pipeline.read import Read
 from arealink.pipeline.regroup import gather_components, join_pieces, move_components
 
 EDGES_PER_RECORD = 10
-SAMPLED_RECORDS = 200_000
+SAMPLED_RECORDS = 150_000
 LEAST_UNMATCHED = 0.005
 
 
@@ -55,7 +55,9 @@ def score(job: Job, read: Read, counted: Counted, labels: Labels, estimated: Est
     unmatched, prior = _priors(job, read, estimated.fitted.matches)
     model, rate = f"{estimated.folder.uri}/model.json", min(SAMPLED_RECORDS / read.records.sum(), 1.0)
     floor = _floor(job, read, counted, model)
-    scoring = Scoring(job.spec, job.layout, read.areas, model, counted.folder, folder, labels, unmatched, prior, floor, rate)
+    scoring = Scoring(
+        job.spec, job.layout, read.areas, model, counted.folder, folder, labels, unmatched, prior, floor, rate
+    )
     for name in ("scratch", "records", "edges"):
         (folder / name).create()
     homes = len(counted.homes)
@@ -125,9 +127,7 @@ def _gather(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
     drawn = uniform(combine(to_numpy(records["draw"]), salt=2)) < scoring.sample_rate
     names = ["ends", "hash", "odds", "pattern", "together", "company", "answer"]
     yield Send(0, "records", take(records.select(["number", "hash", "right", "company", "area"]), drawn))
-    yield Send(
-        0, "edges", take(edges.select(names), to_numpy(edges["active"]) & drawn[to_numpy(edges["rows"])[:, 0]])
-    )
+    yield Send(0, "edges", take(edges.select(names), to_numpy(edges["active"]) & drawn[to_numpy(edges["rows"])[:, 0]]))
     yield Send(0, "beaten", (scoring.folder / "scratch").read(f"beaten-{part(home)}", names))
 
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from arealink.method.arrays import Array
 from arealink.method.blocking import block_pairs, pass_keys
 from arealink.method.compare.comparer import NO_RANK
-from arealink.method.compare.kernel import Pairs
 from arealink.method.compare.layout import Layout
+from arealink.method.compare.tile import Pairs
 from arealink.method.estimate.table import Columns
 from arealink.method.mixture import MISSING
 from arealink.method.tables import named, to_numpy
@@ -23,7 +23,7 @@ def unit_passes(spec: Spec, layout: Layout, records: pa.Table) -> Iterator[tuple
     rank = to_numpy(records["number"]) if spec.dedupe else NO_RANK
     for p in range(keys.shape[1]):
         bit = np.uint32(1 << p)
-        yield p, block_pairs(keys[:, p], as_left & bit != 0, as_right & bit != 0, keys[:, :p], rank)
+        yield p, block_pairs(keys, p, as_left & bit != 0, as_right & bit != 0, rank)
 
 
 def level_columns(layout: Layout, pattern: Array, bands: bool = False) -> dict[str, pa.Array]:

@@ -18,8 +18,8 @@ from arealink.pipeline.read import Read
 from arealink.spec.source import Side
 
 # Rough seconds of one core, over all stages, and of starting each engine's jobs.
-_PAIR, _RECORD_IN_PASS, _RECORD = 4e-8, 2.4e-6, 4e-5
-_START = {"local": 3, "spark": 40}
+_PAIR, _RECORD_IN_PASS, _RECORD = 5e-8, 1.3e-6, 1e-5
+_START = {"local": 3, "spark": 25}
 _LARGEST = 3
 
 

@@ -25,13 +25,19 @@ class Role:
 
 _CLOSE, _LOOSE = "jaro_winkler 0.86", "jaro_winkler 0.72"
 ROLES = {
-    "given_name": Role("text", ("exact", "nickname", "typo", _CLOSE, "initial", "phonetic", _LOOSE, "swapped"), frequency=True),
+    "given_name": Role(
+        "text", ("exact", "nickname", "typo", _CLOSE, "initial", "phonetic", _LOOSE, "swapped"), frequency=True
+    ),
     "surname": Role("text", ("exact", "typo", "double", _CLOSE, "phonetic", _LOOSE), frequency=True, household=True),
-    "full_name": Role("text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", _CLOSE, "tokens 0.5"), frequency=True),
+    "full_name": Role(
+        "text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", _CLOSE, "tokens 0.5"), frequency=True
+    ),
     "initial": Role("text", ("exact",), frequency=True),
     "business_name": Role("text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", "tokens 0.5"), frequency=True),
     "sex": Role("text", ("exact",)),
-    "birth_date": Role("date", ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year", "near_year")),
+    "birth_date": Role(
+        "date", ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year", "near_year")
+    ),
     "age": Role("number", ("exact", "within 1", "within 3")),
     "number": Role("number", ("exact",), frequency=True),
     "address": Role("text", ("exact", "typo", "jaro_winkler 0.92", "tokens 0.6"), household=True),
@@ -55,7 +61,9 @@ _TESTS: dict[str, tuple[tuple[Kind, ...], tuple[float, float] | None]] = {
     **dict.fromkeys(("jaro_winkler", "tokens", "strcmp95"), (("text",), (0.01, 1.0))),
     "edits": (("text",), (1, 20)),
     "function": (("text",), (float("-inf"), float("inf"))),
-    **dict.fromkeys(("partial", "day_month_swapped", "january_first", "one_part", "year", "near_year"), (("date",), None)),
+    **dict.fromkeys(
+        ("partial", "day_month_swapped", "january_first", "one_part", "year", "near_year"), (("date",), None)
+    ),
     "within": (("number",), (0, float("inf"))),
     "km": (("place",), (0, 20_000)),
 }

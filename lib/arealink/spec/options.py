@@ -47,24 +47,24 @@ class ModelOptions(Section):
     frequencies: bool = True
     households: bool = True
     constraints: tuple[Constraint, ...] = ()
-    label_weight: float = pydantic.Field(0.5, gt=0, lt=1)
-    alpha: float = pydantic.Field(1.0, ge=1)
-    delta: float = pydantic.Field(0.0, ge=0)
-    max_iterations: int = pydantic.Field(500, ge=1)
+    label_weight: float = pydantic.Field(default=0.5, gt=0, lt=1)
+    alpha: float = pydantic.Field(default=1.0, ge=1)
+    delta: float = pydantic.Field(default=0.0, ge=0)
+    max_iterations: int = pydantic.Field(default=500, ge=1)
 
 
 class DecisionOptions(Section):
     """Where the two cutoffs of the Fellegi-Sunter rule lie."""
 
-    link: float = pydantic.Field(0.9, ge=0.01, le=1)
-    review: float = pydantic.Field(0.1, ge=0.01, le=1)
+    link: float = pydantic.Field(default=0.9, ge=0.01, le=1)
+    review: float = pydantic.Field(default=0.1, ge=0.01, le=1)
     false_share: Share | None = None
     """At most this share of the links are false."""
     missed_share: Share | None = None
     """At most this share of the matches are neither linked nor sent to review."""
     mu: Share | None = None
     """At most this share of all non-matching pairs are linked."""
-    lambda_: Share | None = pydantic.Field(None, alias="lambda")
+    lambda_: Share | None = pydantic.Field(default=None, alias="lambda")
     """At most this share of the matches that blocking proposed are called nonlinks."""
     per_area: bool = False
 
@@ -78,5 +78,5 @@ class DecisionOptions(Section):
 class WorkOptions(Section):
     """How the work is cut up. Nothing here changes a link."""
 
-    max_pairs: float | None = pydantic.Field(None, gt=0)
-    partitions: int | None = pydantic.Field(None, ge=1)
+    max_pairs: float | None = pydantic.Field(default=None, gt=0)
+    partitions: int | None = pydantic.Field(default=None, ge=1)

@@ -126,7 +126,7 @@ def test_blocks_larger_than_a_tile_and_patterns_wider_than_64_bits_are_counted_e
     code = np.array([[["ANN", "ANNE", "BOB", None].index(v) for v in column] for column in columns.values()]).T
     table = np.array([[1, 2, 0, MISSING], [2, 1, 0, MISSING], [0, 0, 1, MISSING], [MISSING] * 4], np.uint8)
     expected = Counter(map(bytes, table[code[:450, None], code[None, 450:]].reshape(-1, 20)))
-    assert dict(zip(map(bytes, Columns(layout).levels(counted.pattern)), counted.count, strict=True)) == expected
+    assert Counter(map(bytes, Columns(layout).levels(counted.pattern).repeat(counted.count, axis=0))) == expected
 
     picked = comparer.pick(pairs, counted.key[:50])
     assert np.array_equal(np.bincount(picked.key_row), counted.count[:50])

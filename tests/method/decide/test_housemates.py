@@ -19,5 +19,6 @@ def test_together_needs_a_likely_edge_between_the_households_by_two_other_record
         )
         for i, j in zip(left, right, strict=True)
     ]
-    assert together(left, right, left // 3, right // 4, likely).tolist() == expected
+    ends = np.stack([left, right], axis=1)
+    assert together(ends, ends // [3, 4], likely).tolist() == expected
     assert 0 < sum(expected) < len(expected)

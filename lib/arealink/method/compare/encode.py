@@ -29,7 +29,7 @@ _DATE_PARTS = {"year": (16, 0xFFFF), "month": (8, 0xFF), "day": (0, 0xFF)}
 
 
 def encode(layout: Layout, values: Mapping[str, pa.Array], side: Side) -> pa.Table:
-    """The columns `words`, `text_<f>` and `sound_<f>` for the standardised `values` of each field that is not derived."""
+    """The columns `words`, `text_<f>` and `sound_<f>`, from the standardised `values` of each underived field."""
     words: list[Words] = []
     columns: dict[str, Any] = {}
     for f, compared in enumerate(layout.fields):

@@ -55,13 +55,15 @@ def _reached(levels: int, thresholds: Array, score: float) -> int:
 
 @inner
 def text_tests(
-    uses: Array, thresholds: Array, hints: int, a: Array, b: Array, sound_a: int, sound_b: int, related: Levels,
-    places: Array, scratch: Array,
+    uses: Array, thresholds: Array, needs: Array, hints: int, a: Array, b: Array, sound_a: int, sound_b: int,
+    related: Levels, places: Array, scratch: Array,
 ) -> int:  # fmt: skip
     """For two unequal texts. `uses[test]` are the levels that use it; a threshold on a distance is kept negated."""
     passed = 0
     if hints & MAY_BE_CLOSE:
-        passed |= _reached(uses[JARO_WINKLER], thresholds, jaro_winkler(a, b, places, scratch))
+        passed |= _reached(
+            uses[JARO_WINKLER], thresholds, jaro_winkler(a, b, needs[3 * (a[0] == b[0])], places, scratch)
+        )
     if hints & MAY_BE_TYPO:
         passed |= uses[TYPO] * one_typo(a, b)
     if hints & MAY_BE_EDITS:
@@ -110,7 +112,7 @@ def date_tests(uses: Array, a: int, b: int) -> int:
         passed |= uses[_ONE_PART] | uses[TYPO] * _slip(
             year_a * 10_000 + month_a * 100 + day_a, year_b * 10_000 + month_b * 100 + day_b
         )
-    return passed
+    return int(passed)
 
 
 @inner

@@ -65,7 +65,7 @@ def draw_sketch(sketch: Array, v: int, text: Array, sound: int, words: bool) -> 
 
 
 def jaro_needs(thresholds: Array) -> Array:
-    """[thresholds, 4]: what c / len_a + c / len_b must reach, with c characters in common and a prefix of 0, 1, 2 or 4.
+    """[thresholds, 4]: what c / len_a + c / len_b must reach, for c common characters and a prefix of 0, 1, 2, 4.
 
     Jaro's value is at most (c / len_a + c / len_b + 1) / 3. Above 0.7, a prefix of p adds p / 10 of the rest.
     """
@@ -75,7 +75,8 @@ def jaro_needs(thresholds: Array) -> Array:
 
 @inner
 def screen_text(
-    limits: Array, needs: Array, left: Array, v: int, right: Array, n: int, related: Levels, common: Array, through: Array
+    limits: Array, needs: Array, left: Array, v: int, right: Array, n: int, related: Levels,
+    common: Array, through: Array,
 ) -> None:  # fmt: skip
     """Add to `through[:n]` the tests that left value v might pass with each right value.
 

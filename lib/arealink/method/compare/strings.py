@@ -19,14 +19,23 @@ def mark_places(a: Array, places: Array, on: bool) -> None:
 
 
 @inner
-def jaro_winkler(a: Array, b: Array, places: Array, scratch: Array) -> float:
+def jaro_winkler(a: Array, b: Array, need: float, places: Array, scratch: Array) -> float:
     """Winkler's (1990) comparator: Jaro's similarity, raised for a common prefix where it is above 0.7.
 
-    `places` are marked for a.
+    `places` are marked for a. It is 0 where c / len(a) + c / len(b), for c matching characters, falls short of `need`.
     """
     longer = max(len(a), len(b))
     reach = max(longer // 2 - 1, 0)
-    common, misplaced = _match_short(b, reach, places) if longer <= SHORT else _match_long(a, b, reach, scratch)
+    if longer <= SHORT:
+        in_a, in_b = _match_short(b, reach, places)
+        common, misplaced = popcount(in_a), 0
+        if common * (len(a) + len(b)) < need * (len(a) * len(b)):
+            return 0.0
+        while in_b:
+            misplaced += places[b[np.uint64(lowest_bit(in_b))]] & in_a & -in_a == 0
+            in_a, in_b = in_a & in_a - 1, in_b & in_b - 1
+    else:
+        common, misplaced = _match_long(a, b, reach, scratch)
     if common == 0:
         return 0.0
     jaro = (common / len(a) + common / len(b) + (common - misplaced // 2) / common) / 3.0
@@ -34,12 +43,12 @@ def jaro_winkler(a: Array, b: Array, places: Array, scratch: Array) -> float:
     for i in range(min(4, len(a), len(b))):
         same &= a[i] == b[i]
         prefix += same
-    return jaro + 0.1 * prefix * (1.0 - jaro)
+    return float(jaro + 0.1 * prefix * (1.0 - jaro))
 
 
 @inner
 def _match_short(b: Array, reach: int, places: Array) -> tuple[int, int]:
-    """How many characters match within `reach` of their place, and how many of those are out of order."""
+    """The characters of each text, as bits, that match within `reach` of their place."""
     in_a = in_b = 0
     window = (2 << reach) - 1
     for j in range(len(b)):
@@ -47,15 +56,12 @@ def _match_short(b: Array, reach: int, places: Array) -> tuple[int, int]:
         in_a |= free & -free
         in_b |= (free != 0) << j
         window = window << 1 | (j < reach)
-    common, misplaced = popcount(in_a), 0
-    while in_b:
-        misplaced += places[b[np.uint64(lowest_bit(in_b))]] & in_a & -in_a == 0
-        in_a, in_b = in_a & in_a - 1, in_b & in_b - 1
-    return common, misplaced
+    return in_a, in_b
 
 
 @inner
 def _match_long(a: Array, b: Array, reach: int, scratch: Array) -> tuple[int, int]:
+    """How many characters match, and how many of those are out of order."""
     taken, matched = scratch, scratch[len(b) :]
     for j in range(len(b)):
         taken[j] = 0

@@ -23,4 +23,4 @@ def assign(left: Ints, right: Ints, worth: Floats, exclusive: tuple[bool, bool])
         places = np.concatenate([row, np.arange(rows)]), np.concatenate([column, columns + np.arange(rows)])
         partner = min_weight_full_bipartite_matching(csr_array((gains, places)), maximize=True)[1]
         chosen[contested] = partner[row] == column
-    return chosen
+    return np.asarray(chosen)

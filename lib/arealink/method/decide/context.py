@@ -115,19 +115,24 @@ def terms_of(columns: Columns, pool: Pool, evidence: Evidence) -> Terms:
     return Terms(kind, base, situation, np.array(cells, np.uint8) + np.uint8(CELLS // 2) * together)
 
 
-def edge_weights(odds: Floats, unmatched: Floats, answer: Ints) -> Floats:
-    """A pair's weight in a matching: its odds, over the chance that both its records would otherwise go unmatched.
+def lift_of(unmatched: Floats) -> Floats:
+    """Minus the log of the chance that a record is unmatched, from its log odds; 0 if they are infinite."""
+    return np.log1p(np.exp(-unmatched))
 
-    `unmatched` [pairs, 2] is in log odds, and infinite on a side whose records may have many partners.
-    `answer` is 1 or -1 where a label settles the pair.
+
+def edge_weights(log_weight: Floats, answer: Ints) -> Floats:
+    """A pair's weight in a matching is its odds, over the chance that both its records would otherwise go unmatched.
+
+    So `log_weight` is its log odds plus both records' `lift_of`. `answer` is 1 or -1 where a label settles the pair.
     """
-    log_weight = np.clip(odds + np.logaddexp(0, -unmatched).sum(axis=1), -LARGEST_LOG_WEIGHT, LARGEST_LOG_WEIGHT)
-    return np.where(answer < 0, 0.0, np.exp(np.where(answer > 0, LARGEST_LOG_WEIGHT + 20, log_weight)))
+    weight = np.exp(np.clip(log_weight, -LARGEST_LOG_WEIGHT, LARGEST_LOG_WEIGHT))
+    weight[answer > 0], weight[answer < 0] = np.exp(LARGEST_LOG_WEIGHT + 20), 0
+    return weight
 
 
 def chance_of(odds: Floats) -> Floats:
     """Log odds as a probability."""
-    return 0.5 + 0.5 * np.tanh(odds / 2)
+    return np.asarray(1 / (1 + np.exp(-np.maximum(odds, -700))))
 
 
 def _address(columns: Columns, pool: Pool, rough: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arealink.method.arrays import Floats, Ints
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.spec.options import DecisionOptions
 
 FLOOR = 0.01
@@ -36,7 +36,7 @@ def choose(options: DecisionOptions, pairs: Floats, matches: Floats, unproposed:
     proposed, false = true[:, :1], links - true
     link, review, unmet = np.full(len(pairs), options.link), np.full(len(pairs), options.review), []
 
-    def note(name: str, bound: float, failed: Floats, best: Floats) -> None:
+    def note(name: str, bound: float, failed: Flags, best: Floats) -> None:
         if failed.any():
             where = f" in {failed.sum():,} areas" if len(pairs) > 1 else ""
             unmet.append(f"{name} = {bound:g} cannot be met{where}. The least that can is {best[failed].max():.2g}.")

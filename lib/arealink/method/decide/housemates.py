@@ -4,7 +4,7 @@ import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compare.comparer import tiled
-from arealink.method.compare.kernel import Pairs
+from arealink.method.compare.tile import Pairs
 from arealink.method.hashing import combine
 from arealink.method.runs import add_up, find, number, runs
 
@@ -22,8 +22,12 @@ def company(household: Ints, matched: Floats) -> Ints:
     return np.where(others == 0, ALONE, np.where(linking > 0, LINKED, UNLINKED)).astype(np.int8)
 
 
-def together(left: Ints, right: Ints, left_household: Ints, right_household: Ints, likely: Flags) -> Flags:
-    """For each edge, whether a `likely` edge joins the same two households by two other records."""
+def together(ends: Ints, households: Ints, likely: Flags) -> Flags:
+    """For each edge, whether a `likely` edge joins the same two households by two other records.
+
+    `ends` and their `households` are [edges, 2].
+    """
+    (left, right), (left_household, right_household) = ends.T, households.T
 
     def likely_edges(a: Ints, b: Ints, rows: Ints) -> Ints:
         keys = np.sort(combine(a[likely] + 1, b[likely] + 1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from arealink.method.arrays import Array, Flags, Floats, Ints
 from arealink.method.compiled import compiled
-from arealink.method.decide.context import APART, CELLS, SITUATIONS, Context, Terms, chance_of, edge_weights
+from arealink.method.decide.context import APART, CELLS, SITUATIONS, Context, Terms, chance_of, edge_weights, lift_of
 from arealink.method.decide.housemates import COMPANY
 from arealink.method.decide.rivals import Rivals
 from arealink.method.runs import add_up, number
@@ -33,8 +33,8 @@ class Graph:
     exclusive: tuple[bool, bool]
 
     def weights(self, odds: Floats, context: Context) -> Floats:
-        unmatched = self.unmatched + context.unmatched[self.is_right.astype(int), self.company]
-        return edge_weights(odds, np.stack([unmatched[self.left], unmatched[self.right]], axis=1), self.answer)
+        lift = lift_of(self.unmatched + context.unmatched.ravel()[self.is_right * len(COMPANY) + self.company])
+        return edge_weights(odds + lift[self.left] + lift[self.right], self.answer)
 
     def rivals(self, weight: Floats, **options: int) -> Rivals:
         """On a side whose records may have many partners, each edge gets a record of its own."""
@@ -90,7 +90,7 @@ def _unmatched(graph: Graph, probability: Floats, shifts: Floats) -> Floats:
         expected = chance_of(graph.unmatched + shifts[cell])
         slope = add_up(cell, free - expected, len(shifts)) - shifts / 4
         shifts = shifts + np.clip(slope / (add_up(cell, expected * (1 - expected), len(shifts)) + 1 / 4), -1, 1)
-    return shifts.reshape(2, -1) * np.array(graph.exclusive)[:, None]
+    return np.asarray(shifts.reshape(2, -1) * np.array(graph.exclusive)[:, None])
 
 
 def _taken(

@@ -32,7 +32,7 @@ def offers(node: Ints, weight: Floats, nodes: int) -> Floats:
     is_top = weight == top[node]
     tops, rest = add_up(node, is_top, nodes), add_up(node, weight * ~is_top, nodes)
     others = np.where(is_top, (tops[node] - 1) * weight + rest[node], (tops * top + rest)[node] - weight)
-    return 1 / (1 + others)
+    return np.asarray(1 / (1 + others))
 
 
 def upper_bounds(left: Ints, right: Ints, weight: Floats, nodes: int) -> Floats:
@@ -144,7 +144,7 @@ def _solve(
 def _exact(
     g: _Groups, group: int, weight: Floats, outside: Floats, alone: Floats, tables: Floats, probability: Floats
 ) -> None:
-    """Sum over a group's matchings, row by row, by the set of columns taken. `alone` gets each node's chance of none."""
+    """Sum over a group's matchings, row by row, by the set of columns taken. `alone` is each node's chance of none."""
     start, stop, first = g.first_edge[group], g.first_edge[group + 1], g.first_node[group]
     sets = 1
     for k in range(start, stop):

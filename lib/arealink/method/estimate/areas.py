@@ -14,7 +14,8 @@ from arealink.method.estimate.start import Setting
 from arealink.method.estimate.table import OTHER
 from arealink.method.mixture import Fit, Mixture, Prior, fit
 
-TOLERANCE = 5e-3
+TOLERANCE = 0.03
+"""Of a class's size in the area: well within the noise of its counts."""
 BATCH_ROWS = 100_000
 BATCH_CELLS = 200_000
 SHARE_MATCHES = 10.0
@@ -112,7 +113,7 @@ def predicted(pool: Pool, data: AreaData) -> Floats:
     overall = pool.within.shares[0] * pairs.sum()
     same = np.outer(size / max(size.sum(), 1), overall[:OTHER])
     other = pairs * np.minimum(overall[OTHER:] / np.maximum(pairs.sum(axis=0), 1), 1)
-    return np.hstack([same, np.maximum(other, 1e-3)]) + 1e-9
+    return np.asarray(np.hstack([same, np.maximum(other, 1e-3)]) + 1e-9)
 
 
 def _summary(area: Ints, result: Fit, fitted: bool) -> AreaFits:

@@ -20,8 +20,9 @@ class Counts:
     """[rows, words]"""
     count: Floats
 
-    def take(self, rows: Array) -> "Counts":
-        return Counts(self.passes[rows], self.pattern[rows], self.count[rows])
+    def take(self, rows: Array | slice) -> "Counts":
+        rows = np.arange(len(self.count))[rows]
+        return Counts(self.passes[rows], self.pattern.take(rows, axis=0), self.count[rows])
 
     @property
     def hashes(self) -> Words:
@@ -35,7 +36,7 @@ def stack(parts: Sequence[Counts]) -> Counts:
 def summed(counts: Counts) -> Counts:
     """One row for each pass and pattern, in an order that depends on nothing else."""
     example, row = number(counts.hashes)
-    return Counts(counts.passes[example], counts.pattern[example], add_up(row, counts.count, len(example)))
+    return Counts(counts.passes[example], counts.pattern.take(example, axis=0), add_up(row, counts.count, len(example)))
 
 
 def likeliest(counts: Counts) -> Counts:

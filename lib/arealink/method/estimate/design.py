@@ -7,7 +7,7 @@ from arealink.method.estimate.table import Columns
 from arealink.method.mixture import MISSING
 from arealink.method.runs import add_up, number
 
-SAMPLED_PAIRS = 40_000
+SAMPLED_PAIRS = 20_000
 """For each pass."""
 SAMPLED_SIDE = 32
 """The most records of one side of a block that are sampled."""

@@ -50,7 +50,9 @@ def with_labels(
     """
     if not len(labelled.match):
         return classes.patterns(columns, counts.passes, columns.levels(counts.pattern), counts.count, group)
-    groups = np.zeros(len(counts.count) + len(labelled.match), int) if group is None else np.append(group, label_group)
+    groups = np.zeros(len(counts.count) + len(labelled.match), int)
+    if group is not None and label_group is not None:
+        groups = np.append(group, label_group)
     is_label = np.arange(len(groups)) >= len(counts.count)
     example, row = number(np.append(counts.hashes, labelled.counts.hashes) + groups.astype(np.uint64))
     left = np.maximum(counts.count - add_up(row[is_label], None, len(example))[row[~is_label]], 0)

@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from arealink.method.arrays import Array, Flags, Floats, Ints, Levels
-from arealink.method.compare.comparer import states
 from arealink.method.compare.layout import ABSENT, BANDS, EXACT, FIRST_BAND, Layout
+from arealink.method.compiled import compiled
 from arealink.method.mixture import MISSING, Patterns
 
 MATCH, HOUSEHOLD, OTHER = 0, 1, 2
@@ -75,8 +75,18 @@ class Columns:
 
     def levels(self, pattern: Array) -> Levels:
         """[rows, columns], with MISSING for no value."""
-        state = states(self.layout, pattern)
-        return np.hstack([_LEVEL[state], _BAND[state[:, list(self.layout.banded)]]])
+        levels = np.empty((len(pattern), len(self.sizes)), np.uint8)
+        fields = np.array([self.field(c) for c in range(len(self.sizes))])
+        tables = np.array([_LEVEL if c == f else _BAND for c, f in enumerate(fields)])
+        _look_up(np.array(pattern, np.uint32, order="C").view(np.uint8), fields, tables, levels)
+        return levels
+
+
+@compiled
+def _look_up(pattern: Levels, fields: Ints, tables: Levels, levels: Levels) -> None:
+    for row in range(len(levels)):
+        for c in range(len(fields)):
+            levels[row, c] = tables[c, pattern[row, np.uint64(fields[c] >> 1)] >> 4 * (fields[c] & 1) & 15]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """How much the areas really differ: the strength of shrinkage, standard errors, and a test."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,7 @@ def design_effects(totals: Floats, records: Floats, correlation: Floats, one_eac
     mates = np.maximum(totals[None] / np.maximum(records, 1)[:, :, None] - 1, 0).sum(axis=0)
     mates[:, HOUSEHOLD] = totals[:, HOUSEHOLD] / np.maximum(totals[:, MATCH], 1)
     mates[:, MATCH] *= not one_each
-    return 1 + mates[:, :, None] * rho
+    return np.asarray(1 + mates[:, :, None] * rho)
 
 
 def measure(columns: Columns, seen: Floats, effects: Floats) -> Variation:
@@ -72,14 +73,14 @@ def standard_errors(
     own, spread = present / (present + strength), marginals * (1 - marginals)
     pooled = spread / np.maximum((present / effects).sum(axis=0), 1)
     variance = own**2 * spread * effects / np.maximum(present, 1e-9) + (1 - own) ** 2 * (between + pooled)
-    return np.sqrt(np.clip(variance, 0, 0.25))
+    return np.asarray(np.sqrt(np.clip(variance, 0, 0.25)))
 
 
 def p_values(statistic: Floats, degrees: Floats) -> Floats:
-    """The chi-squared tail, or 1 where there is nothing to test."""
-    from scipy.special import chdtrc
-
-    return np.where(degrees > 0, chdtrc(np.maximum(degrees, 1), statistic), 1.0)
+    """The chi-squared tail by Wilson and Hilferty's cube root, or 1 where there is nothing to test."""
+    spread = 2 / (9 * np.maximum(degrees, 1))
+    z = (np.cbrt(statistic / np.maximum(degrees, 1)) - 1 + spread) / np.sqrt(spread)
+    return np.where(degrees > 0, np.vectorize(math.erfc)(np.minimum(z, 37) / np.sqrt(2)) / 2, 1.0)
 
 
 def _by_column(columns: Columns, seen: Floats) -> Floats:
