@@ -11,8 +11,8 @@ import numpy as np
 
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.comparer import tiled
-from arealink.method.compare.kernel import Pairs
 from arealink.method.compare.layout import DIFFERENT
+from arealink.method.compare.tile import Pairs
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.table import HOUSEHOLD, PERSONAL, Columns
 from arealink.method.mixture import MISSING, Mixture, Patterns, Prior, fit
