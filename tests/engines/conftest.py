@@ -1,4 +1,1 @@
-import pytest
-
-pytest.register_assert_rewrite("pipeline.runs")
-from pipeline.conftest import data, paths, plain  # noqa: E402, F401
+from pipeline.conftest import data, paths, plain  # noqa: F401

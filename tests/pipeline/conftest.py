@@ -1,9 +1,7 @@
 import pytest
 
 from arealink.simulate import generate
-
-pytest.register_assert_rewrite("pipeline.runs")
-from pipeline.runs import census, run, save  # noqa: E402
+from pipeline.runs import census, run, save
 
 
 @pytest.fixture(scope="session")

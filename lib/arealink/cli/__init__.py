@@ -51,4 +51,5 @@ def main(argv: Sequence[str] | None = None) -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     finally:
+        log.removeHandler(handler)
         gc.freeze()  # or Python would comb through all of numba before it exits

@@ -59,8 +59,8 @@ def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
 def take(table: Any, rows: Ints | Flags) -> Any:
     """Rows of a table or column, by number or by flag."""
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-    if isinstance(table, pa.Table):
-        return pa.Table.from_arrays([take(column, rows) for column in table.columns], table.column_names)
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return type(table).from_arrays([take(column, rows) for column in table.columns], table.column_names)
     if pa.types.is_fixed_size_list(table.type):  # Arrow takes these an item at a time
         return to_arrow(to_numpy(table).take(rows, axis=0))
     return table.take(to_arrow(rows))

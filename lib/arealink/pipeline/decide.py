@@ -174,8 +174,9 @@ def _clusters(records: pa.Table, edges: Edges, decision: Ints) -> tuple[pa.Array
 
 def _best_partners(records: pa.Table, edges: Edges, decision: Ints) -> dict[str, Any]:
     """Each record's link, or else its likeliest partner, or else the one that it lost."""
+    # Rounded, so that equals tie however their sums were ordered; the order of the edges then decides.
     worth = np.repeat(
-        (edges.probability + (decision == LINK)) * ((edges.probability >= FLOOR) | (decision != NONLINK)), 2
+        (edges.probability.round(6) + (decision == LINK)) * ((edges.probability >= FLOOR) | (decision != NONLINK)), 2
     )
     best, end = best_of(edges.rows.ravel() + 1, worth, len(records) + 1)
     found, end = best[1:] > 0, end[1:]
