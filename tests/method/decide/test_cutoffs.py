@@ -13,12 +13,12 @@ def cutoffs(unproposed=0.0, **bounds):
     return choose(DecisionOptions(**bounds), pairs, matches, np.array([unproposed]), np.array([1e9]))
 
 
-def test_a_bound_on_the_false_share_is_met_and_nearly_used_up():
-    assert 0.0095 < (1 - P[cutoffs(false_share=0.01).link[0] <= P]).mean() <= 0.01
+def test_a_bound_on_the_false_share_is_met_with_room_for_39_percent_of_model_error():
+    assert 0.0095 < 1.392 * (1 - P[cutoffs(false_share=0.01).link[0] <= P]).mean() <= 0.01
 
 
 def test_mu_is_a_share_of_all_non_matching_pairs():
-    assert 0.95e-7 < (1 - P[cutoffs(mu=1e-7).link[0] <= P]).sum() / (1e9 - P.sum()) <= 1e-7
+    assert 0.95e-7 < 1.392 * (1 - P[cutoffs(mu=1e-7).link[0] <= P]).sum() / (1e9 - P.sum()) <= 1e-7
 
 
 def test_the_missed_share_counts_blocking_losses_and_lambda_does_not():

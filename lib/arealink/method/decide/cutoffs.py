@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.decide.errors import MODEL_ERROR, Z
 from arealink.spec.options import DecisionOptions
 
 FLOOR = 0.01
 """Pairs with neither probability this high are not written."""
 EDGES = np.unique(np.concatenate([[0, FLOOR, 0.5], 1 / (1 + np.exp(-np.arange(-4.55, 16, 0.05)))]))
 """The lower edge of each bin of probability, and so the cutoffs that a bound can choose."""
+CAUTION = 1 + Z * MODEL_ERROR
+"""A bound on false links must hold even if the model's error is at the top of its allowance."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ def choose(options: DecisionOptions, pairs: Floats, matches: Floats, unproposed:
     on missed matches reviews as few pairs as it allows.
     """
     links, true = (np.cumsum(counts[:, ::-1], axis=1)[:, ::-1] for counts in (pairs, matches))
-    proposed, false = true[:, :1], links - true
+    proposed, false = true[:, :1], (links - true) * CAUTION
     link, review, unmet = np.full(len(pairs), options.link), np.full(len(pairs), options.review), []
 
     def note(name: str, bound: float, failed: Flags, best: Floats) -> None:
