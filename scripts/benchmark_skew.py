@@ -18,8 +18,8 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import public_data
+import pyarrow as pa
 
 from arealink.config import load
 from arealink.engines import Inbox, Step
