@@ -13,7 +13,7 @@ from arealink.method.standardise.orders import settle_last_year, settle_orders
 from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.reading import Reading
 from arealink.method.standardise.strings import Column, distinct, present
-from arealink.method.standardise.text import PADDED, read_text
+from arealink.method.standardise.text import CODES, PADDED, read_text
 from arealink.method.standardise.zeros import settle_width
 from arealink.method.tables import to_numpy
 from arealink.spec.field import Field
@@ -70,7 +70,7 @@ def settle(name: str, field: Field, samples: Samples, sources: Mapping[Side, Sou
 
 
 def _settle_text(field: Field, samples: Samples, readings: dict[Side, Reading]) -> dict[Side, Reading]:
-    if field.role not in (*PADDED, "phone"):
+    if field.role not in CODES:
         return readings
     seen = []
     for side, columns in samples.items():
@@ -81,7 +81,7 @@ def _settle_text(field: Field, samples: Samples, readings: dict[Side, Reading]) 
                 f"{reading.where} has lost digits to a spreadsheet's scientific notation. Export the column as text"
             )
         seen.append(values.dictionary)
-    if field.role == "phone":
+    if field.role not in PADDED:
         return readings
     width = settle_width(seen, one_length=field.role == "postcode")
     return {side: replace(reading, width=width) for side, reading in readings.items()}

@@ -29,7 +29,7 @@ from arealink.method.tables import take, texts, to_arrow, to_numpy
 from arealink.spec.field import Field
 
 PADDED = ("postcode", "identifier", "category")
-_CODES = (*PADDED, "phone", "house_number", "unit", "sex")
+CODES = (*PADDED, "phone", "house_number", "unit", "sex")
 _MOSTLY_DISTINCT = ("phone", "identifier")  # finding their distinct values costs more than it saves
 
 
@@ -39,8 +39,8 @@ def read_text(field: Field, reading: Reading, columns: Sequence[Column]) -> tupl
     if reading.part:
         values = without_placeholders(each(partial(part_of, part=reading.part))(values), field)
     lost = np.zeros(len(values), bool)
-    if field.role in _CODES:
-        values, lost = _as_typed(values, rounded=field.role in _MOSTLY_DISTINCT)
+    if field.role in CODES:
+        values, lost = _as_typed(values)
     values = STEPS[field.role](values)
     values = _padded(values, reading)
     if field.missing and field.role in (*PADDED, "phone"):  # 999-99 also stands for 99999, but -1 not for 1
@@ -66,12 +66,12 @@ def _joined(field: Field, columns: Sequence[Column]) -> tuple[Ints, pa.Array]:
     return codes, without_placeholders(values, field)
 
 
-def _as_typed(values: pa.Array, *, rounded: bool) -> tuple[pa.Array, Flags]:
+def _as_typed(values: pa.Array) -> tuple[pa.Array, Flags]:
     """Undo what spreadsheets and data frames do to a code: 2134.0, '02134, ="02134". 4.8E+09 is past repair."""
     marked = ~to_numpy(pc.ascii_is_alnum(values), True)
     if not marked.any():
         return values, marked
-    lost = has(values, r"^\d([.,]\d+)?E\+\d+$") & rounded
+    lost = has(values, r"^\d([.,]\d+)?E\+\d+$")
     pattern = r"""^(?:="(.*)"|'(\d+)|(\d+)\.0)$"""
     return blank(on(values, marked, lambda some: sub(some, pattern, r"\1\2\3")), lost), lost
 
