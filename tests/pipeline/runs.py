@@ -14,6 +14,7 @@ import pytest
 from arealink.config import load
 from arealink.files.storage import Folder
 from arealink.pipeline.link import Request, begin
+from arealink.report import write_report
 
 ROOT = Path(__file__).parents[2]
 CONF = ROOT / "conf" / "census.toml"
@@ -31,7 +32,7 @@ def save(table, path):
     return str(path)
 
 
-def run(left, right, config, out, until="pairs", engine=None, session=None, **options):
+def run(left, right, config, out, until="report", engine=None, session=None, **options):
     """Link tables or paths on the engine given, by default the local one."""
     left, right = (
         save(given, out.with_name(f"{out.name}-{side}.parquet")) if isinstance(given, pa.Table) else given
@@ -39,7 +40,7 @@ def run(left, right, config, out, until="pairs", engine=None, session=None, **op
     )
     request = Request(load(config, left=left, right=right), Folder.at(out), **options)
     with begin(request, engine, None, session) as stages:
-        stages.finish(until, lambda folder, summary: None)
+        stages.finish(until, write_report)
     return Output(out)
 
 

@@ -57,8 +57,10 @@ def group_tables(results: Results) -> list[Row]:
     return tables
 
 
-def file_name(place: str) -> str:
+def file_name(place: str | list[str]) -> str:
     """Without its folders, which may name a user, or its host and query, which may hold a password."""
+    if isinstance(place, list):
+        return ", ".join(map(file_name, place))
     if "://" in place:
         place = place.partition("?")[0].rpartition("@")[2]
     return re.split(r"[/\\]", place.rstrip("/\\"))[-1]
