@@ -17,6 +17,7 @@ from arealink.method.decide import housemates
 from arealink.method.decide.context import chance_of, edge_weights, lift_of
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.rivals import offers
+from arealink.method.decide.rule import best_of
 from arealink.method.hashing import combine, uniform
 from arealink.method.localities import HOME_BITS
 from arealink.method.runs import add_up
@@ -159,10 +160,8 @@ def _told(inbox: Inbox) -> pa.Table | None:
 def _best_alone(at: _Home, alone: Floats, order: Array, ids: pa.Array, id_row: Ints) -> dict[str, Any]:
     """For each record, its best pair taken alone: what it has lost, if it ends with no link."""
     edge, side = np.nonzero(at.own & (alone >= FLOOR)[:, None])
-    record, best = at.ends[edge, side] & ROW, np.zeros(len(at.records))
-    np.maximum.at(best, record, alone[edge])
-    top = np.flatnonzero(alone[edge] == best[record])
-    top = top[np.argsort(order[edge[top]])]
-    partner = np.zeros(len(best), np.int64)
-    partner[record[top]] = id_row[edge[top], 1 - side[top]]
+    ranked = np.argsort(order[edge])
+    edge, side = edge[ranked], side[ranked]
+    best, top = best_of(at.ends[edge, side] & ROW, alone[edge], len(at.records))
+    partner = np.append(id_row[edge, 1 - side], 0)[top]
     return {"best_alone": best, "partner_alone": take(ids, partner)}
