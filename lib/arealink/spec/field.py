@@ -11,6 +11,7 @@ from arealink.spec.source import Side
 
 Kind = Literal["text", "date", "number", "place"]
 MAX_LEVELS = 8  # with "different", "missing" and the frequency bands, a field's state must fit four bits
+MAX_EDITS = 20
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ _TESTS: dict[str, tuple[tuple[Kind, ...], tuple[float, float] | None]] = {
     "typo": (("text", "date"), None),
     **dict.fromkeys(("nickname", "initial", "phonetic", "swapped", "double"), (("text",), None)),
     **dict.fromkeys(("jaro_winkler", "tokens", "strcmp95"), (("text",), (0.01, 1.0))),
-    "edits": (("text",), (1, 20)),
+    "edits": (("text",), (1, MAX_EDITS)),
     "function": (("text",), (float("-inf"), float("inf"))),
     **dict.fromkeys(
         ("partial", "day_month_swapped", "january_first", "one_part", "year", "near_year"), (("date",), None)

@@ -1,6 +1,6 @@
-"""Similarities written in Python, asked once for each distinct pair of values, ahead of the kernel."""
+"""Similarities written in Python, asked ahead of the kernel: once for each distinct pair of values in some tiles."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 
@@ -8,20 +8,21 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.errors import InputError
-from arealink.method.arrays import Ints
+from arealink.method.arrays import Array, Ints, Levels
 from arealink.method.compare.encode import BAND_BITS
+from arealink.method.compare.lanes import LANES
 from arealink.method.compare.layout import Layout
-from arealink.method.compare.levels import Answers, answer_key
+from arealink.method.compare.tile import Answers, Pairs
+from arealink.method.runs import number, spread
 from arealink.method.tables import take, to_numpy
 
-IN_PYTHON = ("function", "strcmp95")
-NO_ANSWERS = Answers(np.zeros(0, np.uint64), np.zeros(0))
+PAIRS_AT_ONCE = 1 << 21
 
 
 @cache
-def similarity(name: str | None) -> Callable[[str, str], float]:
-    """The function `module:name` or, for None, the Census Bureau's comparator strcmp95."""
-    module, _, attribute = (name or "textdistance:strcmp95").partition(":")
+def similarity(name: str) -> Callable[[str, str], float]:
+    """The function `module:name`."""
+    module, _, attribute = name.partition(":")
     try:
         function: Callable[[str, str], float] = getattr(import_module(module), attribute)
     except (ImportError, AttributeError, ValueError) as error:
@@ -30,38 +31,61 @@ def similarity(name: str | None) -> Callable[[str, str], float]:
     return function
 
 
-def python_fields(layout: Layout) -> list[int]:
-    return [f for f, field in enumerate(layout.fields) if any(t.test in IN_PYTHON for t in field.field.tests)]
+def with_answers(layout: Layout, records: pa.Table, pairs: Pairs) -> Iterator[tuple[Pairs, Answers]]:
+    """The pairs in batches that bound the memory, each with its answers."""
+    fields = [f for f, compared in enumerate(layout.fields) if compared.field.function]
+    if not fields:
+        yield pairs, Answers(np.zeros((0, 0), np.uint8), np.zeros(0, np.int64))
+        return
+    sizes = (pairs.tiles[:, 1] - pairs.tiles[:, 0]) * (pairs.tiles[:, 3] - pairs.tiles[:, 2])
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // PAIRS_AT_ONCE)) + 1
+    for tiles, own in zip(np.split(pairs.tiles, cuts), np.split(sizes, cuts), strict=True):
+        some, passed = pairs._replace(tiles=tiles), np.zeros((len(fields), own.sum() + LANES), np.uint8)
+        for row, f in enumerate(fields):
+            passed[row, :-LANES] = _passed(layout, f, records, some)
+        yield some, Answers(passed, np.cumsum(own) - own)
 
 
-def ask(layout: Layout, records: pa.Table, pairs: Iterable[tuple[Ints, Ints]]) -> Answers:
-    """Answers for every pair of values in `pairs`, which come as chunks of left rows and right rows."""
-    words, fields = to_numpy(records["words"]) >> BAND_BITS, python_fields(layout)
-    distinct = {f: np.unique(words[:, f], return_index=True, return_inverse=True)[1:] for f in fields}
-    met = {f: [np.zeros(0, np.int64)] for f in fields}
-    for left, right in pairs:
-        for f, (_, code) in distinct.items():
-            met[f].append(np.unique(code[left] * len(words) + code[right]))
-    keys, scores = [NO_ANSWERS.keys], [NO_ANSWERS.scores]
-    for f, (example, _) in distinct.items():
-        left, right = (example[code] for code in np.divmod(np.unique(np.concatenate(met[f])), len(words)))
-        open_ = (words[left, f] != words[right, f]) & (words[left, f] != 0) & (words[right, f] != 0)
-        left, right, field = left[open_], right[open_], layout.fields[f].field
-        a, b = (take(records[f"text_{f}"], rows).to_pylist() for rows in (left, right))
-        said = {
-            test: _call(layout.names[f], similarity(field.function if test == "function" else None), a, b)
-            for test in {level.test for level in field.tests}.intersection(IN_PYTHON)
-        }
-        for t, level in enumerate(field.tests):
-            if level.test in said:
-                keys.append(answer_key.py_func(words[left, f], words[right, f], f * 16 + t))  # type: ignore[attr-defined]
-                scores.append(said[level.test])
-    key = np.concatenate(keys)
-    order = np.argsort(key)
-    return Answers(key[order], np.concatenate(scores)[order])
+def _passed(layout: Layout, f: int, records: pa.Table, pairs: Pairs) -> Levels:
+    """The levels of field f's function that each pair passes."""
+    words = to_numpy(records["words"])[:, f]
+    left = _Distinct(words, records[f"text_{f}"], pairs.left, pairs.tiles[:, :2])
+    right = _Distinct(words, records[f"text_{f}"], pairs.right, pairs.tiles[:, 2:])
+    # Each tile's distinct left values by its distinct right values, row by row.
+    widths = right.counts[left.tile]
+    own, place = spread(widths)
+    a, b = left.value[own], right.value[right.firsts[left.tile[own]] + place]
+    example, question = number(a * len(right.words) + b)
+    a, b = a[example], b[example]
+    asked = np.flatnonzero((left.words[a] != right.words[b]) & (left.words[a] != 0) & (right.words[b] != 0))
+    field, answer = layout.fields[f].field, np.zeros(len(example), np.uint8)
+    scores = _call(layout.names[f], similarity(str(field.function)), left.texts[a[asked]], right.texts[b[asked]])
+    for t, level in enumerate(field.tests):
+        if level.test == "function":
+            answer[asked[scores >= level.threshold]] |= 1 << t
+    tile = left.tile[left.of_record]
+    sizes = pairs.tiles[:, 3] - pairs.tiles[:, 2]
+    record, place = spread(sizes[tile])
+    row = ((np.cumsum(widths) - widths)[left.of_record] - right.firsts[tile])[record]
+    return answer[question][row + right.of_record[(np.cumsum(sizes) - sizes)[tile][record] + place]]
 
 
-def _call(field: str, function: Callable[[str, str], float], a: list[str], b: list[str]) -> np.ndarray:
+class _Distinct:
+    """One side of some tiles. An entry is a value in a tile; entries are in order of tile."""
+
+    def __init__(self, words: Array, texts: pa.ChunkedArray, rows: Ints, spans: Ints) -> None:
+        tile, place = spread(spans[:, 1] - spans[:, 0])
+        rows = rows[spans[tile, 0] + place]
+        example, value = number(words[rows] >> BAND_BITS)
+        self.words = words[rows[example]] >> BAND_BITS
+        self.texts = np.array(take(texts, rows[example]).to_pylist(), object)
+        entry, self.of_record = number(tile * len(example) + value)
+        self.tile, self.value = tile[entry], value[entry]
+        self.counts = np.bincount(self.tile, minlength=len(spans))
+        self.firsts = np.cumsum(self.counts) - self.counts
+
+
+def _call(field: str, function: Callable[[str, str], float], a: Array, b: Array) -> Array:
     try:
         return np.fromiter(map(function, a, b), np.float64, len(a))
     except Exception as error:  # its own message may quote a name

@@ -7,35 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.method.arrays import Array, Ints, Levels
-from arealink.method.compare.answers import IN_PYTHON, NO_ANSWERS, ask, python_fields
-from arealink.method.compare.encode import has_sound
+from arealink.method.compare.answers import with_answers
 from arealink.method.compare.kernel import walk
-from arealink.method.compare.layout import ABSENT, Layout
-from arealink.method.compare.levels import EDITS, JARO_WINKLER, TESTS
-from arealink.method.compare.nicknames import nicknames
-from arealink.method.compare.screen import SKETCH_ROWS, jaro_needs
+from arealink.method.compare.layout import Layout
+from arealink.method.compare.prepare import records_of, rules_of, scratch_for
 from arealink.method.compare.tally import fill_slots
-from arealink.method.compare.tile import (
-    COUNT,
-    DATE,
-    DISTANCE,
-    EVERY,
-    FIRST,
-    PATTERN,
-    PICK,
-    SECOND,
-    TAG,
-    TEXT,
-    TILE,
-    Pairs,
-    Records,
-    Rules,
-    Scratch,
-    Values,
-)
+from arealink.method.compare.tile import COUNT, EVERY, FIRST, PATTERN, PICK, SECOND, TAG, TILE, Pairs
 from arealink.method.runs import add_up, number, spread
-from arealink.method.tables import text_bytes, to_numpy
-from arealink.spec.field import MAX_LEVELS
 
 SLOTS = 1 << 15
 NO_KEYS, NO_RANK = np.zeros((0, 0), np.uint64), np.zeros(0, np.int64)
@@ -69,8 +47,9 @@ class Comparer:
 
     def __init__(self, layout: Layout, records: pa.Table) -> None:
         self.layout, self.table = layout, records
-        self.rules, self.records, self.scratch = _rules(layout), _records(layout, records), _scratch(layout, records)
-        self.slots = np.zeros(2 * SLOTS, np.int64)
+        self.rules, self.records = rules_of(layout), records_of(layout, records)
+        self.scratch = scratch_for(layout, self.records)
+        self.slots = np.zeros(2 * SLOTS, np.uint64)
 
     def count(self, pairs: Pairs) -> Counted:
         area = self.records.area[pairs.left[pairs.tiles[:, 0]]]
@@ -80,33 +59,35 @@ class Comparer:
         if len(out) > SLOTS // 3 * len(np.unique(area)):  # an area has filled the table again and again
             example, row = number(out[:, TAG])
             count, out = add_up(row, count, len(example)).astype(np.int64), out.take(example, axis=0)
-        return Counted(out[:, SECOND].astype(np.int32), out[:, PATTERN:].astype(np.uint32), count, out[:, TAG].copy())
+        return Counted(out[:, SECOND].astype(np.int32), self._patterns(out), count, out[:, TAG].copy())
 
     def pick(self, pairs: Pairs, keys: Ints) -> Found:
         """The pairs that have one of the `keys` from `count`."""
-        slots = np.zeros(32 << len(keys).bit_length(), np.int64)  # sparse, since nearly every look-up misses
-        fill_slots(slots, np.array(keys, np.int64))
+        slots = np.zeros(32 << len(keys).bit_length(), np.uint64)  # sparse, since nearly every look-up misses
+        fill_slots(slots, np.array(keys, np.int64).view(np.uint64))
         return self._found(PICK, pairs, slots)
 
     def every(self, pairs: Pairs) -> Found:
-        return self._found(EVERY, pairs, np.zeros(4, np.int64))
+        return self._found(EVERY, pairs, np.zeros(4, np.uint64))
 
     def _found(self, mode: int, pairs: Pairs, slots: Array) -> Found:
         out = np.concatenate(list(self._walk(mode, pairs, slots)))
         return Found(
-            out[:, FIRST].copy(), out[:, SECOND].copy(), out[:, PATTERN:].astype(np.uint32), out[:, TAG].copy()
+            out[:, FIRST].copy(), out[:, SECOND].copy(), self._patterns(out), out[:, TAG].copy()
         )
+
+    def _patterns(self, out: Array) -> Array:
+        return np.ascontiguousarray(out.view(np.uint32)[:, 2 * PATTERN : 2 * PATTERN + self.layout.words])
 
     def _walk(self, mode: int, pairs: Pairs, slots: Array) -> Iterator[Array]:
         """The kernel's output, in one batch or more."""
-        answers = ask(self.layout, self.table, _chunks(pairs)) if python_fields(self.layout) else NO_ANSWERS
-        tile = 0
-        while True:
-            out = np.empty((2 * TILE * TILE, PATTERN + self.layout.words), np.int64)
-            tile, used = walk(mode, self.rules, self.records, answers, pairs, self.scratch, slots, out, tile)
-            yield out[:used]
-            if tile == len(pairs.tiles):
-                return
+        yield np.zeros((0, PATTERN + len(self.scratch.patterns)), np.int64)
+        for some, answers in with_answers(self.layout, self.table, pairs):
+            tile = 0
+            while tile < len(some.tiles):
+                out = np.empty((2 * TILE * TILE, PATTERN + len(self.scratch.patterns)), np.int64)
+                tile, used = walk(mode, self.rules, self.records, answers, some, self.scratch, slots, out, tile)
+                yield out[:used]
 
 
 def tiled(
@@ -143,84 +124,3 @@ def states(layout: Layout, pattern: Array) -> Levels:
     unpacked = np.empty((len(packed), 2 * packed.shape[1]), np.uint8)
     unpacked[:, 0::2], unpacked[:, 1::2] = packed & 15, packed >> 4
     return unpacked[:, : len(layout.fields)]
-
-
-def _chunks(pairs: Pairs) -> Iterator[tuple[Ints, Ints]]:
-    """Every pair of every tile, about a million at a time."""
-    tiles = pairs.tiles
-    sizes = (tiles[:, 1] - tiles[:, 0]) * (tiles[:, 3] - tiles[:, 2])
-    for chunk in np.split(np.arange(len(tiles)), np.flatnonzero(np.diff(np.cumsum(sizes) >> 20)) + 1):
-        tile, place = spread(sizes[chunk])
-        first, _, start, end = tiles[chunk][tile].T
-        yield pairs.left[first + place // (end - start)], pairs.right[start + place % (end - start)]
-
-
-def _rules(layout: Layout) -> Rules:
-    fields = layout.fields
-    uses, thresholds = np.zeros((len(fields), len(TESTS)), np.int64), np.zeros((len(fields), MAX_LEVELS))
-    limits, kinds = np.full((len(fields), len(TESTS)), -1.0), np.zeros(len(fields), np.int64)
-    for f, compared in enumerate(fields):
-        for t, level in enumerate(compared.field.tests):
-            test = TESTS.index("answered" if level.test in IN_PYTHON else level.test)
-            uses[f, test] |= 1 << t
-            thresholds[f, t] = -level.threshold if level.test in ("edits", "within", "km") else level.threshold
-            loosest = max if test == EDITS or limits[f, test] < 0 else min
-            limits[f, test] = loosest(limits[f, test], max(level.threshold, 0))
-        if compared.fuzzy:
-            kinds[f] = TEXT
-        elif compared.field.kind == "date":
-            kinds[f] = DATE
-        elif compared.field.kind != "text" and len(compared.levels) > 2:
-            kinds[f] = DISTANCE
-    swap = (*layout.swap, fields[layout.swap[0]].levels.index("swapped")) if layout.swap else (-1, -1, -1)
-    related = nicknames().related if any("nickname" in field.levels for field in fields) else np.zeros((1, 1), np.uint8)
-    banded, text = np.isin(np.arange(len(fields)), layout.banded), np.cumsum(kinds == TEXT) - 1
-    return Rules(
-        kinds, uses, thresholds, limits, jaro_needs(limits[:, JARO_WINKLER]), banded, text, np.array(swap), related
-    )
-
-
-def _records(layout: Layout, table: pa.Table) -> Records:
-    fuzzy = [f for f, field in enumerate(layout.fields) if field.fuzzy]
-    starts, sounds = np.zeros((len(table) + 1, len(fuzzy)), np.int64), np.zeros((len(table), len(fuzzy)), np.int64)
-    heaps, size = [np.zeros(0, np.uint8)], 0
-    for t, f in enumerate(fuzzy):
-        offsets, data = text_bytes(table[f"text_{f}"])
-        starts[:, t] = offsets
-        starts[:, t] += size - int(offsets[0])
-        heaps.append(data[offsets[0] : offsets[-1]])
-        size += len(heaps[-1])
-        if has_sound(layout.fields[f]):
-            sounds[:, t] = to_numpy(table[f"sound_{f}"]).view(np.int64)
-    area = to_numpy(table["area"]) if "area" in table.column_names else np.zeros(len(table))
-    words = to_numpy(table["words"]).view(np.int64)
-    words.flags.writeable = False  # one type for the compiler, wherever the memory came from
-    return Records(words, starts, np.concatenate(heaps), sounds, area.astype(np.int32))
-
-
-def _scratch(layout: Layout, table: pa.Table) -> Scratch:
-    def values() -> Values:
-        (word, value), (last, code, previous) = np.zeros((2, TILE), np.int64), np.zeros((3, TILE), np.int16)
-        return Values(
-            word, value, np.zeros((TILE, 3), np.int64), np.zeros((SKETCH_ROWS, TILE), np.int32), last, code, previous
-        )
-
-    offsets = (text_bytes(table[name])[0] for name in table.column_names if name.startswith("text_"))
-    longest = max((int(np.diff(ends).max(initial=0)) for ends in offsets), default=0)
-    return Scratch(
-        left=values(),
-        right=values(),
-        seen=np.zeros(4 * TILE, np.int16),
-        common=np.zeros(TILE, np.int32),
-        through=np.zeros(TILE + 8, np.uint8),
-        found=np.zeros(TILE + 1, np.uint16),
-        unlike=np.zeros(TILE, np.uint8),
-        absent=np.full(TILE, ABSENT, np.uint8),
-        places=np.zeros(256, np.int64),
-        states=np.empty(TILE * TILE, np.uint8),
-        patterns=np.empty((layout.words, TILE * TILE), np.uint32),
-        live=np.empty(TILE * TILE, np.uint8),
-        across=np.zeros(TILE, np.int64),
-        keys=np.zeros(TILE, np.int64),
-        letters=np.zeros(2 * longest + 2, np.int32),
-    )

@@ -3,20 +3,11 @@
 import numpy as np
 
 from arealink.method.arrays import Array
-from arealink.method.compare.bits import prefetch
-from arealink.method.compare.levels import (
-    Answers,
-)
+from arealink.method.compare.across import equals, put_quarters
+from arealink.method.compare.lanes import LANES, as_written, bits_of, every, load, prefetch
 from arealink.method.compare.states import compare_field, mark_swaps
 from arealink.method.compare.tally import drain, tally
-from arealink.method.compare.tile import (
-    COUNT,
-    TILE,
-    Pairs,
-    Records,
-    Rules,
-    Scratch,
-)
+from arealink.method.compare.tile import COUNT, TILE, Answers, Pairs, Records, Rules, Scratch
 from arealink.method.compiled import compiled, inner
 
 
@@ -31,6 +22,7 @@ def walk(
     value is its count in COUNT, and its row among the keys to pick in PICK.
     Returns the next tile and the rows used.
     """
+    as_written()
     used = drained = area = 0
     while tile < len(pairs.tiles) and used + TILE * TILE <= len(out):
         left = pairs.left[pairs.tiles[tile, 0] : pairs.tiles[tile, 1]]
@@ -40,10 +32,15 @@ def walk(
             _fetch_ahead(records, pairs, tile)
         if not _mark_live(pairs, left, right, s):
             continue
+        for side, rows in enumerate((left, right)):
+            for k in range(len(rows)):
+                for f in range(len(rules.kind)):
+                    s.words[side, f, k] = records.words[np.uint64(rows[k]), f]
+        start, filled = answers.starts[tile - 1] if len(answers.starts) else 0, TILE
         for f in range(len(rules.kind)):
-            compare_field(f, rules, records, answers, left, right, s)
+            filled = compare_field(f, rules, records, answers.passed, start, left, right, s, filled)
         if rules.swap[0] >= 0:
-            mark_swaps(rules.swap, records.words, left, right, s)
+            mark_swaps(rules.swap, len(left), len(right), s, filled)
         if mode == COUNT and area != records.area[left[0]] and used - drained > len(slots) // 64:
             drained = drain(slots, out, drained, used)
         area = records.area[left[0]]
@@ -56,36 +53,39 @@ def walk(
 def _fetch_ahead(records: Records, pairs: Pairs, tile: int) -> None:
     """Start fetching the next tile's records, and the text of this one's: in small tiles, waiting for memory is most
     of the work."""
+    as_written()
     for side in range(2):
         rows = pairs.right if side else pairs.left
         for k in range(pairs.tiles[tile, 2 * side], pairs.tiles[tile, 2 * side + 1]):
             for table in (records.starts, records.sounds):
-                prefetch(table.ctypes.data + np.uint64(rows[k] * table.strides[0]))
+                for t in range(len(table)):
+                    prefetch(table[t].ctypes.data + np.uint64(rows[k] * 8))
+            for p in range(0, pairs.earlier + 7, 8):
+                prefetch(pairs.keys.ctypes.data + np.uint64(rows[k] * pairs.keys.strides[0] + p * 8))
             for offset in range(0, records.words.strides[0] + 63, 64):
                 prefetch(records.words.ctypes.data + np.uint64(rows[k] * records.words.strides[0] + offset))
         for k in range(pairs.tiles[tile - 1, 2 * side], pairs.tiles[tile - 1, 2 * side + 1]):
-            for t in range(records.starts.shape[1]):
-                prefetch(records.heap.ctypes.data + np.uint64(records.starts[rows[k], t]))
+            for t in range(len(records.starts)):
+                prefetch(records.heap.ctypes.data + np.uint64(records.starts[t, rows[k]]))
 
 
 @inner
 def _mark_live(pairs: Pairs, left: Array, right: Array, s: Scratch) -> bool:
-    n, live, theirs = len(right), s.live, s.keys
-    for k in range(len(left) * n):
-        live[k] = 1
-    for p in range(pairs.earlier):
-        for j in range(n):
-            theirs[j] = pairs.keys[right[j], p]
-        for i in range(len(left)):
-            key, row = np.int64(pairs.keys[left[i], p]), live[i * n :]
-            if key:
-                for j in range(n):
-                    row[j] &= theirs[j] != key
-    if len(pairs.rank):
-        for i in range(len(left)):
-            for j in range(n):
-                live[i * n + j] &= pairs.rank[left[i]] < pairs.rank[right[j]]
-    some = np.uint8(0)
-    for k in range(len(left) * n):
-        some = np.uint8(some | live[k])
-    return bool(some)
+    """Fill `live`; return whether any pair is."""
+    n, some = len(right), 0
+    for j in range(n):
+        for p in range(pairs.earlier):
+            put_quarters(s.earlier[p], j, pairs.keys[np.uint64(right[j]), p])
+        if len(pairs.rank):
+            s.ranks[j] = pairs.rank[np.uint64(right[j])]
+    for i in range(len(left)):
+        row = np.uint64(left[i])
+        for j in range(0, n, LANES):
+            dead = every(np.uint8(0))
+            for p in range(pairs.earlier):
+                dead |= equals(s.earlier[p], j, pairs.keys[row, p]) & -(pairs.keys[row, p] != 0)
+            if len(pairs.rank):
+                dead |= load(s.ranks, j) <= pairs.rank[row]
+            s.live[i, j // LANES] = live = bits_of(~dead) & (1 << min(n - j, LANES)) - 1
+            some |= live
+    return some != 0

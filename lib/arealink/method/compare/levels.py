@@ -1,135 +1,150 @@
 """The definition of each level: the first of a field's tests that two present values pass.
 
-Each function here gives the tests passed as bits, in the order of the field's levels.
+Each function here takes one left value and the n right values in `Across`, and adds the levels that each pair passes
+to `passed`, as bits in the order of the field's levels. `uses[test]` are the levels that use a test.
 """
-
-import math
-from typing import NamedTuple
 
 import numpy as np
 
-from arealink.method.arrays import Array, Levels, Words
-from arealink.method.compare.bits import lowest_bit
-from arealink.method.compare.strings import jaro_winkler, levenshtein, one_typo, shared_tokens
+from arealink.method.arrays import Array
+from arealink.method.compare.across import equals, point_of, span, write_digits
+from arealink.method.compare.jaro import SHORT, jaro_winkler, mark_places, may_reach, strcmp95
+from arealink.method.compare.lanes import LANES, Lanes, bits_of, every, load, lowest_bit, store, widen
+from arealink.method.compare.strings import hash_tokens, levenshtein, one_typo, shared_tokens
+from arealink.method.compare.tile import (
+    DAY_MONTH_SWAPPED,
+    DOUBLE,
+    EDITS,
+    INITIAL,
+    JANUARY_FIRST,
+    JARO_WINKLER,
+    KM,
+    NEAR_YEAR,
+    NICKNAME,
+    ONE_PART,
+    PARTIAL,
+    PHONETIC,
+    STRCMP95,
+    TOKENS,
+    TYPO,
+    WITHIN,
+    YEAR,
+    Records,
+    Rules,
+    Scratch,
+)
 from arealink.method.compiled import inner
-from arealink.spec.field import MAX_LEVELS
 
-TESTS = (
-    "exact", "typo", "jaro_winkler", "edits", "nickname", "initial", "phonetic", "double", "tokens", "answered",
-    "swapped", "partial", "day_month_swapped", "january_first", "one_part", "year", "near_year", "within", "km",
-)  # fmt: skip
-(
-    _EXACT, TYPO, JARO_WINKLER, EDITS, NICKNAME, INITIAL, PHONETIC, DOUBLE, TOKENS, ANSWERED,
-    _SWAPPED, _PARTIAL, _DAY_MONTH_SWAPPED, _JANUARY_FIRST, _ONE_PART, _YEAR, _NEAR_YEAR, _WITHIN, _KM,
-) = range(len(TESTS))  # fmt: skip
-MAY_BE_EQUAL, MAY_BE_TYPO, MAY_BE_CLOSE, MAY_BE_EDITS, MAY_SHARE_WORDS, MAY_PASS_OTHER = (1 << bit for bit in range(6))
-"""What a screen says of a pair of values. A test that it rules out is not tried."""
-NOTHING_KNOWN = 1 << MAX_LEVELS
-"""In place of tests passed: the values have too little in common to compare."""
 NEAR_YEARS = 2
-EARTH_RADIUS_KM = 6371.0088
-
-
-class Answers(NamedTuple):
-    """What Python similarities said of each pair of values: `scores`, by sorted `answer_key`."""
-
-    keys: Words
-    scores: Array
 
 
 @inner
-def answer_key(a: np.uint64, b: np.uint64, salt: int) -> np.uint64:
-    return (a * np.uint64(0x9E3779B97F4A7C15) + b) * np.uint64(0xBF58476D1CE4E5B9) + np.uint64(salt)
-
-
-@inner
-def _reached(levels: int, thresholds: Array, score: float) -> int:
+def _reached(levels: int, thresholds: Array, score: Lanes) -> Lanes:
     """Those of the `levels` whose threshold the score reaches."""
-    passed = 0
+    passed = every(np.uint8(0))
     while levels:
-        t = lowest_bit(levels)
-        passed |= (score >= thresholds[np.uint64(t)]) << t
+        passed |= (score >= thresholds[np.uint64(lowest_bit(levels))]) & (levels & -levels)
         levels &= levels - 1
     return passed
 
 
 @inner
-def text_tests(
-    uses: Array, thresholds: Array, needs: Array, hints: int, a: Array, b: Array, sound_a: int, sound_b: int,
-    related: Levels, places: Array, scratch: Array,
-) -> int:  # fmt: skip
-    """For two unequal texts. `uses[test]` are the levels that use it; a threshold on a distance is kept negated."""
-    passed = 0
-    if hints & MAY_BE_CLOSE:
-        passed |= _reached(
-            uses[JARO_WINKLER], thresholds, jaro_winkler(a, b, needs[3 * (a[0] == b[0])], places, scratch)
-        )
-    if hints & MAY_BE_TYPO:
-        passed |= uses[TYPO] * one_typo(a, b)
-    if hints & MAY_BE_EDITS:
-        passed |= _reached(uses[EDITS], thresholds, -levenshtein(a, b, scratch))
-    if hints & MAY_SHARE_WORDS:
-        shared, in_a, in_b = shared_tokens(a, b, scratch)
-        passed |= uses[DOUBLE] * (shared == min(in_a, in_b)) | _reached(
-            uses[TOKENS], thresholds, shared / max(in_a, in_b)
-        )
-    if hints & MAY_PASS_OTHER:
-        passed |= uses[INITIAL] * (a[0] == b[0] and min(len(a), len(b)) == 1)
-        passed |= uses[PHONETIC] * (sound_a >> 16 == sound_b >> 16 and sound_a >> 16 != 0)
-        passed |= uses[NICKNAME] and uses[NICKNAME] * related[sound_a & 0xFFFF, sound_b & 0xFFFF]
-    return passed
+def _add(passed: Array, j: int, levels: Lanes) -> None:
+    store(passed, j, load(passed, j) | levels)
 
 
 @inner
-def answered_tests(levels: int, thresholds: Array, answers: Answers, question: np.uint64) -> int:
-    """`question` is the `answer_key` of two values, less the level's number."""
-    passed = 0
-    while levels:
-        t = lowest_bit(levels)
-        key, low, high = question + np.uint64(t), 0, len(answers.keys)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if answers.keys[middle] < key else (low, middle)
-        passed |= (low < len(answers.keys) and answers.keys[low] == key and answers.scores[low] >= thresholds[t]) << t
-        levels &= levels - 1
-    return passed
+def text_tests(f: int, row: int, rules: Rules, records: Records, n: int, most_tokens: int, s: Scratch) -> None:
+    """All but the similarities of Jaro's kind."""
+    a, b, uses, thresholds = records.heap[span(records.starts[rules.text[f]], row)], s.across, rules.uses[f], rules.thresholds[f]
+    sound = records.sounds[np.uint64(rules.sound[f]), np.uint64(row)] if rules.sound[f] >= 0 else 0
+    related = rules.related[np.uint64(sound & 0xFFFF if uses[NICKNAME] else 0)]
+    tokens = s.own_tokens[: hash_tokens(a, s.own_tokens) if most_tokens else 0]
+    typo, initial, alone = uses[TYPO], uses[INITIAL], -(len(a) == 1)
+    for j in range(0, n if typo | initial else 0, LANES):
+        single = load(b.letters, (2, j)) == 0
+        passed = (load(b.letters, (1, j)) == a[0]) & (single | alone) & initial
+        _add(s.passed, j, passed | one_typo(a, b.letters, j) & ~(single & alone) & typo)
+    phonetic, nickname = uses[PHONETIC], uses[NICKNAME]
+    for j in range(0, n if phonetic and sound >> 16 else 0, LANES):
+        _add(s.passed, j, equals(b.phonetic, j, sound >> 16) & phonetic)
+    for other in related[1 : 1 + related[0]]:
+        for j in range(0, n, LANES):
+            _add(s.passed, j, (load(b.nickname, j) == other) & nickname)
+    for j in range(0, n if uses[EDITS] else 0, LANES):
+        edits = levenshtein(a, b, j, rules.most_edits[f], s.costs)
+        _add(s.passed, j, _reached(uses[EDITS], thresholds, 0 - widen(edits, np.float32)))
+    for j in range(0, n if max(most_tokens, len(tokens)) > 1 else 0, LANES):  # two single words share all or nothing
+        shared, count = shared_tokens(tokens, b.tokens[:most_tokens], j), load(b.token_count, j)
+        passed = (shared == min(count, len(tokens))) & uses[DOUBLE]
+        _add(s.passed, j, passed | _reached(uses[TOKENS], thresholds, shared / max(count, len(tokens))))
 
 
 @inner
-def date_tests(uses: Array, a: int, b: int) -> int:
-    """For two dates, each year << 16 | month << 8 | day with 0 for an unknown part."""
-    year_a, month_a, day_a = a >> 16, a >> 8 & 255, a & 255
-    year_b, month_b, day_b = b >> 16, b >> 8 & 255, b & 255
-    years, months, days = year_a * year_b > 0, month_a * month_b > 0, day_a * day_b > 0
-    same_year, known = years & (year_a == year_b), years + months + days
-    same = same_year + (months & (month_a == month_b)) + (days & (day_a == day_b))
-    passed = (same == 3) | NOTHING_KNOWN * (same == known)
-    passed |= uses[_PARTIAL] * ((same == 2) & (known == 2))
-    passed |= uses[_DAY_MONTH_SWAPPED] * ((known == 3) & same_year & (month_a == day_b) & (day_a == month_b))
-    passed |= uses[_JANUARY_FIRST] * (same_year & ((a & 0xFFFF == 0x0101) | (b & 0xFFFF == 0x0101)))
-    passed |= uses[_YEAR] * same_year | uses[_NEAR_YEAR] * (years & (abs(year_a - year_b) <= NEAR_YEARS))
-    if (known == 3) & (same == 2):
-        passed |= uses[_ONE_PART] | uses[TYPO] * _slip(
-            year_a * 10_000 + month_a * 100 + day_a, year_b * 10_000 + month_b * 100 + day_b
-        )
-    return int(passed)
+def jaro_tests(f: int, row: int, rules: Rules, records: Records, right: Array, s: Scratch) -> None:
+    """A similarity is worked out only where it may reach a threshold, and no earlier level has been passed."""
+    a, b, uses, thresholds = records.heap[span(records.starts[rules.text[f]], row)], s.across, rules.uses[f], rules.thresholds[f]
+    levels, found = uses[JARO_WINKLER] | uses[STRCMP95], 0
+    needs, alike = rules.needs[f], uses[STRCMP95] != 0
+    need = int(needs[0] * 8 * len(a)), int(needs[1] * 8 * len(a)) + 1, int(needs[2] * 8 * len(a))
+    for j in range(0, len(right), LANES):
+        undecided = (load(s.passed, j) & (levels & -levels) - 1 == 0) & load(b.present, j)
+        if len(a) <= SHORT:
+            undecided &= may_reach(need, alike, a, b, j)
+        s.close[j // LANES] = close = bits_of(undecided)
+        found |= close
+    if not found:
+        return
+    mark_places(a, s.own_places, True)
+    for first in range(0, len(right), LANES):
+        close = np.int64(s.close[first // LANES])
+        while close:
+            k, close = np.uint64(first + lowest_bit(close)), close & close - 1
+            other = records.heap[span(records.starts[rules.text[f]], right[k])]
+            winkler = jaro_winkler(a, other, s.own_places, s.taken) if uses[JARO_WINKLER] else 0.0
+            census, rest = strcmp95(a, other, s.taken) if uses[STRCMP95] else 0.0, levels
+            while rest:
+                t, rest = lowest_bit(rest), rest & rest - 1
+                s.passed[k] |= ((census if uses[STRCMP95] >> t & 1 else winkler) >= thresholds[np.uint64(t)]) << t
+    mark_places(a, s.own_places, False)
 
 
 @inner
-def _slip(a: int, b: int) -> bool:
-    """Whether one wrong digit, or two neighbours swapped, parts two unequal numbers."""
-    while a % 10 == b % 10:
-        a, b = a // 10, b // 10
-    return a // 10 == b // 10 or (a // 100 == b // 100 and a % 10 * 10 + a // 10 % 10 == b % 100)
+def date_tests(uses: Array, date: int, n: int, s: Scratch) -> None:
+    """A date is year << 16 | month << 8 | day, with 0 for an unknown part.
+
+    Only whole dates are equal. Two that differ in no part known to both, and pass no test, are as good as missing.
+    """
+    b, year, month, day = s.across, date >> 16, date >> 8 & 255, date & 255
+    for j in range(0, n, LANES):
+        its_year, its_month, its_day = load(b.year, j), load(b.month_day, (0, j)), load(b.month_day, (1, j))
+        years, months, days = (its_year != 0) & -(year != 0), (its_month != 0) & -(month != 0), (its_day != 0) & -(day != 0)
+        same_year = years & (its_year == year)
+        known = 0 - years - months - days  # a mask is minus one
+        same = 0 - same_year - (months & (its_month == month)) - (days & (its_day == day))
+        one_part, first = (known == 3) & (same == 2), (its_month == 1) & (its_day == 1) | -(date & 0xFFFF == 0x0101)
+        passed = (same == 3) & 1 | (same == 2) & (known == 2) & uses[PARTIAL] | one_part & uses[ONE_PART]
+        passed |= (known == 3) & same_year & (its_day == month) & (its_month == day) & uses[DAY_MONTH_SWAPPED]
+        passed |= same_year & (first & uses[JANUARY_FIRST] | uses[YEAR])
+        passed |= years & (its_year - (year - NEAR_YEARS) <= 2 * NEAR_YEARS) & uses[NEAR_YEAR]
+        if bits_of(one_part):
+            write_digits(date, s.own_letters)
+            passed |= one_part & one_typo(s.own_letters, b.letters, j) & uses[TYPO]
+        store(s.passed, j, passed)
+        store(s.unknown, j, same == known)
 
 
 @inner
-def distance_tests(uses: Array, thresholds: Array, a: int, b: int) -> int:
-    """For two unequal numbers or places, in millionths."""
-    if uses[_WITHIN]:
-        return _reached(uses[_WITHIN], thresholds, -abs(a - b) / 1e6)
-    radians = math.pi / 180e6
-    north_a, north_b = ((a >> 30) - 181e6) * radians, ((b >> 30) - 181e6) * radians
-    east = ((a & 0x3FFFFFFF) - (b & 0x3FFFFFFF)) * radians
-    haversine = math.sin((north_a - north_b) / 2) ** 2 + math.cos(north_a) * math.cos(north_b) * math.sin(east / 2) ** 2
-    return _reached(uses[_KM], thresholds, -2 * EARTH_RADIUS_KM * math.asin(min(1.0, math.sqrt(haversine))))
+def number_tests(uses: Array, thresholds: Array, number: int, n: int, s: Scratch) -> None:
+    for j in range(0, n, LANES):
+        apart = load(s.across.value, j) - number
+        _add(s.passed, j, _reached(uses[WITHIN], thresholds, min(apart, 0 - apart)))
+
+
+@inner
+def place_tests(uses: Array, thresholds: Array, place: int, n: int, s: Scratch) -> None:
+    """The distance is the square of the chord through the unit sphere."""
+    point, (x, y, z) = s.across.point, point_of(place)
+    for j in range(0, n, LANES):
+        dx, dy, dz = load(point, (0, j)) - x, load(point, (1, j)) - y, load(point, (2, j)) - z
+        _add(s.passed, j, _reached(uses[KM], thresholds, 0 - (dx * dx + dy * dy + dz * dz)))

@@ -4,17 +4,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arealink.method.arrays import Array, Levels, Words
-from arealink.method.compiled import inner
+from arealink.method.arrays import Array, Words
 
-TILE = 384  # records on a side: a tile's patterns then fit the processor's second cache
+TILE = 384  # records on a side, in whole lanes: a tile's states then fit the processor's second cache
 SPREAD = np.uint64(0x9E3779B97F4A7C15)
 ONE = np.uint64(1)
-EQUALITY, TEXT, DATE, DISTANCE = range(4)
+EQUALITY, TEXT, DATE, NUMBER, PLACE = range(5)
 COUNT, PICK, EVERY = range(3)
 FIRST, SECOND, TAG, PATTERN = range(4)
 """The columns of the output. Counting: count (the slot, until it is drained), area, key. Otherwise: left record,
 right record, the key's row."""
+TESTS = (
+    "exact", "typo", "jaro_winkler", "strcmp95", "edits", "nickname", "initial", "phonetic", "double", "tokens",
+    "function", "swapped", "partial", "day_month_swapped", "january_first", "one_part", "year", "near_year", "within",
+    "km",
+)  # fmt: skip
+(
+    EQUAL, TYPO, JARO_WINKLER, STRCMP95, EDITS, NICKNAME, INITIAL, PHONETIC, DOUBLE, TOKENS,
+    FUNCTION, SWAPPED, PARTIAL, DAY_MONTH_SWAPPED, JANUARY_FIRST, ONE_PART, YEAR, NEAR_YEAR, WITHIN,
+    KM,
+) = range(len(TESTS))  # fmt: skip
 
 
 class Rules(NamedTuple):
@@ -24,25 +33,30 @@ class Rules(NamedTuple):
     uses: Array
     """[fields, tests]: the levels that use each test, as bits."""
     thresholds: Array
-    """[fields, levels], negated where a test is on a distance."""
-    limits: Array
-    """[fields, tests]: the loosest threshold, or -1 for a test not used."""
+    """[fields, levels]: the least score that passes. A distance scores its negative."""
+    most_edits: Array
     needs: Array
-    """[fields, 4]: `jaro_needs` at the loosest threshold."""
+    """[fields, 3]: `jaro_needs` at the loosest threshold."""
     banded: Array
     text: Array
-    """Which column of `Records.starts` and `Records.sounds` is the field's."""
+    """Which row of `Records.starts` is the field's."""
+    sound: Array
+    """Which row of `Records.sounds`, or -1."""
+    asked: Array
+    """Which row of `Answers.passed`, or -1."""
     swap: Array
-    related: Levels
+    related: Array
+    """`Nicknames.related`."""
 
 
 class Records(NamedTuple):
     words: Array
     """[records, fields], int64."""
     starts: Array
-    """[records + 1, text fields]: where each text starts in `heap`. It ends where the next record's starts."""
+    """[text fields, records + 1]: where each text starts in `heap`. It ends where the next record's starts."""
     heap: Array
     sounds: Array
+    """[fields that have one, records]"""
     area: Array
     """[records]: the area's number, or -1."""
 
@@ -59,41 +73,76 @@ class Pairs(NamedTuple):
     rank: Array
 
 
-class Values(NamedTuple):
-    """The distinct words of one field on one side of a tile."""
+class Answers(NamedTuple):
+    """The levels that Python similarities pass, as bits [fields that have one, pairs]. Each tile's pairs lie row by
+    row from its place in `starts`."""
 
-    word: Array
+    passed: Array
+    starts: Array
+
+
+class Across(NamedTuple):
+    """One field of a tile's right records, a record to a lane. Only what the field's levels need is filled."""
+
+    present: Array
+    """A mask, which is also clear past the last record."""
     value: Array
     """The word without its band."""
-    text: Array
-    """[values, 3]: where its text starts and ends, and its sound."""
-    sketch: Array
-    last: Array
-    """The last record that has it."""
-    code: Array
-    previous: Array
-    """[records]: each record's value or -1, and the record before it with the same value or -1."""
+    quarters: Array
+    """[4, records]: the same, 16 bits at a time, which lanes compare faster."""
+    band: Array
+    letters: Array
+    """[place + 1, records]: a text, or a date's digits, with one zero before it and `TRAILING` after."""
+    length: Array
+    short: Array
+    """The length, or one more than `SHORT` for any longer text."""
+    places: Array
+    """[letter's class, records]: where among the first 16 letters the class stands, as bits."""
+    window: Array
+    """The places that a first letter may match, as bits."""
+    phonetic: Array
+    """[4, records], in quarters."""
+    nickname: Array
+    tokens: Array
+    """[word, records]: `hash_tokens`, and then zeros."""
+    token_count: Array
+    year: Array
+    month_day: Array
+    point: Array
+    """[3, records]: a place on the unit sphere."""
 
 
 class Scratch(NamedTuple):
-    left: Values
-    right: Values
+    across: Across
+    words: Array
+    """[2, fields, records]: the left records', and the right's."""
+    own_letters: Array
+    own_places: Array
+    own_tokens: Array
+    """Like those of `Across`, for the left value in hand."""
+    taken: Array
+    costs: Array
+    passed: Array
+    unknown: Array
+    """For the left value in hand: the levels passed, as bits, and a mask of pairs that are missing if none is."""
+    close: Array
     seen: Array
-    common: Array
-    through: Array
-    found: Array
-    unlike: Array
-    absent: Array
-    places: Array
+    seen_word: Array
     states: Array
-    patterns: Array
+    """A row of states, by right record, for each distinct left value of each field. The first is all zeros."""
+    rows: Array
+    """[left records, fields made even]: where the record's row starts in `states`."""
+    earlier: Array
+    """[passes, 4, right records]: their keys, in quarters."""
+    ranks: Array
     live: Array
-    across: Array
+    """[left records, TILE / LANES]: the pairs to compare, as bits."""
+    names: Array
+    """[2, right records]: 16 bits of each of the two values that may be swapped."""
+    areas: Array
+    salts: Array
+    bytes: Array
+    patterns: Array
     keys: Array
-    letters: Array
-
-
-@inner
-def padded(n: int) -> int:
-    """A row's length in whole vectors, so that no loop ends an item at a time. What lies past n is never read."""
-    return n + 15 & ~15
+    """For the left record in hand, by right record: its patterns in bytes, then in 64-bit words, and their keys."""
+    found: Array

@@ -1,0 +1,123 @@
+"""A layout and a table of encoded records, as the arrays that the kernel takes."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from arealink.method.compare.across import DIGITS
+from arealink.method.compare.encode import MICRO, has_sound
+from arealink.method.compare.jaro import CLASSES, jaro_needs
+from arealink.method.compare.lanes import LANES
+from arealink.method.compare.layout import Compared, Layout
+from arealink.method.compare.nicknames import nicknames
+from arealink.method.compare.strings import TRAILING
+from arealink.method.compare.tile import DATE, EDITS, JARO_WINKLER, STRCMP95, EQUALITY, NUMBER, PLACE, TESTS, TEXT, TILE, Across, Records, Rules, Scratch
+from arealink.method.tables import text_bytes, to_numpy
+from arealink.spec.field import MAX_EDITS, MAX_LEVELS, Level
+from arealink.spec.linkage import MAX_PASSES
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+def rules_of(layout: Layout) -> Rules:
+    fields = layout.fields
+    uses, thresholds = np.zeros((len(fields), len(TESTS)), np.int64), np.zeros((len(fields), MAX_LEVELS))
+    loosest = np.full(uses.shape, np.inf)
+    for f, compared in enumerate(fields):
+        for t, level in enumerate(compared.field.tests):
+            test, thresholds[f, t] = TESTS.index(level.test), _least_score(level)
+            uses[f, test] |= 1 << t
+            loosest[f, test] = min(loosest[f, test], thresholds[f, t])
+    most_edits = np.maximum(-loosest[:, EDITS], 0).astype(np.int64)
+    needs = jaro_needs(loosest[:, [JARO_WINKLER, STRCMP95]].min(axis=1, initial=1))
+    has = np.array([(field.fuzzy, has_sound(field), bool(field.field.function)) for field in fields]).T
+    text, sound, asked = np.ascontiguousarray(np.where(has, np.cumsum(has, axis=1) - 1, -1))
+    swap = (*layout.swap, fields[layout.swap[0]].levels.index("swapped")) if layout.swap else (-1, -1, -1)
+    named = any("nickname" in field.levels for field in fields)
+    related = nicknames().related if named else np.zeros((1, 1), np.uint16)
+    kinds, banded = np.array([_kind(field) for field in fields]), np.isin(np.arange(len(fields)), layout.banded)
+    return Rules(kinds, uses, thresholds, most_edits, needs, banded, text, sound, asked, np.array(swap), related)
+
+
+def _kind(compared: Compared) -> int:
+    if compared.field.kind == "date":
+        return DATE
+    if compared.field.kind == "text":
+        return TEXT if compared.fuzzy else EQUALITY
+    return EQUALITY if len(compared.levels) == 2 else NUMBER if compared.field.kind == "number" else PLACE
+
+
+def _least_score(level: Level) -> float:
+    """A level's threshold on the kernel's scale."""
+    if level.test == "within":
+        most = round(min(level.threshold * MICRO, 2.0**62))
+        return -(most - (most / MICRO > level.threshold))
+    if level.test == "km":
+        return -((2 * math.sin(level.threshold / EARTH_RADIUS_KM / 2)) ** 2)
+    return -math.floor(level.threshold) if level.test == "edits" else level.threshold
+
+
+def records_of(layout: Layout, table: pa.Table) -> Records:
+    fuzzy = [f for f, field in enumerate(layout.fields) if field.fuzzy]
+    starts, heaps, size = np.empty((len(fuzzy), len(table) + 1), np.int64), [np.zeros(0, np.uint8)], 0
+    for t, f in enumerate(fuzzy):
+        offsets, data = text_bytes(table[f"text_{f}"])
+        np.add(offsets, np.int64(size - int(offsets[0])), out=starts[t])
+        heaps.append(data[offsets[0] : offsets[-1]])
+        size += len(heaps[-1])
+    sounding = [to_numpy(table[f"sound_{f}"]) for f, field in enumerate(layout.fields) if has_sound(field)]
+    sounds = np.array(sounding, np.uint64).reshape(len(sounding), len(table)).view(np.int64)
+    area = to_numpy(table["area"]) if "area" in table.column_names else np.zeros(len(table))
+    words = to_numpy(table["words"]).view(np.int64)
+    words.flags.writeable = False  # one type for the compiler, wherever the memory came from
+    return Records(words, starts, np.concatenate(heaps), sounds, area.astype(np.int32))
+
+
+def scratch_for(layout: Layout, records: Records) -> Scratch:
+    longest = max(DIGITS, *(int(np.diff(starts).max(initial=0)) for starts in records.starts), 0)
+    fields, long_words = len(layout.fields), (layout.words + 1) // 2
+    across = Across(
+        present=np.zeros(TILE, np.uint8),
+        value=np.zeros(TILE, np.int64),
+        quarters=np.zeros((4, TILE), np.uint16),
+        band=np.zeros(TILE, np.uint8),
+        letters=np.zeros((1 + longest + max(TRAILING, MAX_EDITS), TILE), np.uint8),
+        length=np.zeros(TILE, np.int32),
+        short=np.zeros(TILE, np.uint16),
+        places=np.zeros((CLASSES, TILE), np.uint16),
+        window=np.zeros(TILE, np.uint16),
+        phonetic=np.zeros((4, TILE), np.uint16),
+        nickname=np.zeros(TILE, np.uint16),
+        tokens=np.zeros((longest + 1, TILE), np.uint64),
+        token_count=np.ones(TILE),
+        year=np.zeros(TILE, np.uint16),
+        month_day=np.zeros((2, TILE), np.uint8),
+        point=np.zeros((3, TILE)),
+    )
+    return Scratch(
+        across=across,
+        words=np.zeros((2, fields, TILE), np.int64),
+        own_letters=np.zeros(DIGITS, np.uint8),
+        own_places=np.zeros(256, np.int64),
+        own_tokens=np.zeros(longest + 1, np.uint64),
+        taken=np.zeros(2 * longest, bool),
+        costs=np.zeros((2 * MAX_EDITS + 2, LANES), np.uint8),
+        passed=np.zeros(TILE, np.uint8),
+        unknown=np.zeros(TILE, np.uint8),
+        close=np.zeros(TILE // LANES, np.int64),
+        seen=np.zeros(4 * TILE, np.int32),
+        seen_word=np.zeros(4 * TILE, np.int64),
+        states=np.zeros(TILE + (fields + 2) * TILE * TILE, np.uint8),
+        rows=np.zeros((TILE, fields + fields % 2), np.int32),
+        earlier=np.zeros((MAX_PASSES, 4, TILE), np.uint16),
+        ranks=np.zeros(TILE, np.int64),
+        live=np.zeros((TILE, TILE // LANES), np.uint32),
+        names=np.zeros((2, TILE), np.uint16),
+        areas=np.zeros(TILE, np.int32),
+        salts=np.zeros(TILE, np.uint64),
+        bytes=np.zeros((8 * long_words, TILE), np.uint8),
+        patterns=np.zeros((long_words, TILE), np.uint64),
+        keys=np.zeros(TILE, np.uint64),
+        found=np.zeros(TILE, np.uint64),
+    )
