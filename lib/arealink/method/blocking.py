@@ -10,6 +10,7 @@ import numpy as np
 
 from arealink.method.arrays import Array, Flags, Ints, Words
 from arealink.method.compare.comparer import NO_RANK, tiled
+from arealink.method.compare.lanes import as_written
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.tile import Pairs
 from arealink.method.compiled import compiled, inner
@@ -21,13 +22,15 @@ SMALL_BLOCK = 60  # in pairs, so that a side's records fit the bits of a word
 def pass_keys(layout: Layout, words: Words) -> Words:
     """[records, passes]. A key is 0 if any part is missing, as is a date known only in part. Its lowest bit is 0."""
     parts = np.full((len(layout.passes), max(1, *map(len, layout.passes))), -1)
-    for p, (fields, anchor) in enumerate(zip(layout.passes, _anchors(layout), strict=True)):
-        parts[p, : len(fields)] = sorted(fields, key=lambda f: f != anchor)
+    for p, (own, anchor) in enumerate(zip(layout.passes, _anchors(layout), strict=True)):
+        parts[p, : len(own)] = sorted(own, key=lambda f: f != anchor)
+    fields = np.unique(parts[parts >= 0])
+    parts = np.where(parts >= 0, np.searchsorted(fields, parts), len(fields))
     dates = np.array([field.field.kind == "date" for field in layout.fields])
     keys = np.empty((len(words), len(parts)), np.uint64)
     words = words.view()
     words.flags.writeable = False
-    _fill_keys(words, parts, dates, keys)
+    _fill_keys(words, fields.astype(np.uint32), parts.astype(np.uint32), dates, keys)
     return keys
 
 
@@ -44,9 +47,10 @@ def block_pairs(keys: Words, p: int, as_left: Flags, as_right: Flags, rank: Ints
     """
     rows = np.flatnonzero(as_left | as_right)
     sides = (as_left + 2 * as_right.astype(np.uint8))[rows]
-    table = np.zeros(2 << len(rows).bit_length(), np.int32)
-    chosen, blocks = np.empty((2, len(rows)), np.int64), np.empty((len(rows), 4), np.int64)
-    found = _group(keys, p, rows, sides, np.array(rank), table, np.empty(len(rows), np.int32), chosen, blocks)
+    table, before = np.zeros(2 << len(rows).bit_length(), np.uint32), np.zeros(len(rows) + 1, np.uint32)
+    heads = _chain(keys, p, rows, sides, table, before)
+    chosen, blocks = np.empty((2, len(rows) + 1), np.int64), np.empty((len(heads), 4), np.int64)
+    found = _gather(keys, p, rows, sides, np.array(rank), heads, before, chosen, blocks)
     left, right = (chosen[side, : blocks[found - 1, 2 * side + 1] if found else 0] for side in (0, 1))
     return tiled(left, right, blocks[:found], keys, p, rank)
 
@@ -63,14 +67,15 @@ def _anchors(layout: Layout) -> list[int]:
 
 
 @compiled
-def _fill_keys(words: Words, parts: Array, dates: Flags, keys: Words) -> None:
-    hashes = np.empty(len(dates) + 1, np.uint64)
-    hashes[-1] = 1  # what the padding of `parts` reaches
+def _fill_keys(words: Words, fields: Ints, parts: Ints, dates: Flags, keys: Words) -> None:
+    """`parts` are places among `fields`, or one past the last."""
+    as_written()
+    hashes = np.ones(len(fields) + 1, np.uint64)
     for row in range(len(words)):
-        for f in range(len(dates)):
+        for k, f in enumerate(fields):
             value = np.int64(words[row, f] >> np.uint64(4))
             partial = (value >> 16 == 0) | (value & 0xFF00 == 0) | (value & 0xFF == 0)
-            hashes[f] = mix(np.uint64(value + f)) * np.uint64((value != 0) & ~(dates[f] & partial))
+            hashes[k] = mix(np.uint64(value) + np.uint64(f)) * np.uint64((value != 0) & ~(dates[f] & partial))
         for p in range(len(parts)):
             key = anchor = hashes[parts[p, 0]]
             present = key != 0
@@ -82,33 +87,41 @@ def _fill_keys(words: Words, parts: Array, dates: Flags, keys: Words) -> None:
 
 
 @compiled
-def _group(
-    keys: Words, p: int, rows: Ints, sides: Array, rank: Ints, table: Array, before: Array, chosen: Ints, blocks: Ints
-) -> int:  # fmt: skip
-    """Fill `chosen` [2, n] with left and right records, block by block, and `blocks`; return how many blocks.
+def _chain(keys: Words, p: int, rows: Ints, sides: Array, table: Array, before: Array) -> Ints:
+    """Chain the entries that share key p through `before`, by way of a hash `table`. Entry k + 1 is `rows[k]`.
 
-    `sides` has bit 0 for a left record and bit 1 for a right. A hash `table` chains each key's rows through `before`.
+    `sides` has bit 0 for a left record and bit 1 for a right. Returns the last entry of each block that has both,
+    unless the first pass has all its records in one block too.
     """
-    own, last = np.empty(len(rows), np.uint64), np.uint64(len(table) - 1)
+    own, first = np.zeros(len(before), np.uint64), np.zeros(len(before), np.uint64)
     for k in range(len(rows)):
-        own[k] = keys[rows[k], p]
-    opens = own != 0
-    for k in range(len(rows)):
-        if own[k]:
-            slot = own[k] >> np.uint64(16) & last
-            while table[slot] and own[table[slot] - 1] != own[k]:
-                slot = slot + np.uint64(1) & last
-            before[k], table[slot] = table[slot] - 1, k + 1
-            if before[k] >= 0:
-                opens[before[k]] = False
+        own[k + 1], first[k + 1] = keys[np.uint64(rows[k]), p], keys[np.uint64(rows[k]), 0] * np.uint64(p > 0)
+    holds, last = np.zeros(len(before), np.uint8), np.uint64(len(table) - 1)
+    for k in range(1, len(before)):
+        slot = own[k] >> np.uint64(16) & last
+        while (table[slot] != 0) & (own[table[slot]] != own[k]):
+            slot = slot + np.uint64(1) & last
+        before[k], table[slot] = table[slot], k
+    for k in range(1, len(before)):
+        apart = (first[k] == 0) | (before[k] != 0) & (first[before[k]] != first[k])
+        holds[k] = holds[before[k]] | sides[k - 1] | 4 * apart
+    for k in range(1, len(before)):
+        holds[before[k]] = 0
+    return np.flatnonzero((holds == 7) & (own != 0))
+
+
+@compiled
+def _gather(
+    keys: Words, p: int, rows: Ints, sides: Array, rank: Ints, heads: Ints, before: Array, chosen: Ints, blocks: Ints
+) -> int:
+    """Fill `chosen` [2, n] with left and right records, block by block, and `blocks`; return how many blocks."""
+    as_written()
     found = lefts = rights = 0
-    for head in range(len(rows)):
-        if not opens[head]:
-            continue
-        k, left_end, right_end = head, lefts, rights
+    for head in heads:
+        k, left_end, right_end = head - 1, lefts, rights
         while k >= 0:
             chosen[0, left_end] = chosen[1, right_end] = rows[k]
-            left_end, right_end, k = left_end + (sides[k] & 1), right_end + (sides[k] >> 1), before[k]
+            left_end, right_end, k = left_end + (sides[k] & 1), right_end + (sides[k] >> 1), np.int64(before[k + 1]) - 1
         if (left_end - lefts) * (right_end - rights) <= SMALL_BLOCK:
             live_left = live_right = 0
             for i in range(lefts, left_end):

@@ -12,7 +12,7 @@ from arealink.method.arrays import Array, Ints, Levels
 from arealink.method.compare.encode import BAND_BITS
 from arealink.method.compare.lanes import LANES
 from arealink.method.compare.layout import Layout
-from arealink.method.compare.tile import Answers, Pairs
+from arealink.method.compare.tile import Answers, Pairs, tile_sizes
 from arealink.method.runs import number, spread
 from arealink.method.tables import take, to_numpy
 
@@ -37,7 +37,7 @@ def with_answers(layout: Layout, records: pa.Table, pairs: Pairs) -> Iterator[tu
     if not fields:
         yield pairs, Answers(np.zeros((0, 0), np.uint8), np.zeros(0, np.int64))
         return
-    sizes = (pairs.tiles[:, 1] - pairs.tiles[:, 0]) * (pairs.tiles[:, 3] - pairs.tiles[:, 2])
+    sizes = tile_sizes(pairs.tiles)
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // PAIRS_AT_ONCE)) + 1
     for tiles, own in zip(np.split(pairs.tiles, cuts), np.split(sizes, cuts), strict=True):
         some, passed = pairs._replace(tiles=tiles), np.zeros((len(fields), own.sum() + LANES), np.uint8)

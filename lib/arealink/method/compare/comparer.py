@@ -12,10 +12,9 @@ from arealink.method.compare.kernel import walk
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.prepare import records_of, rules_of, scratch_for
 from arealink.method.compare.tally import fill_slots
-from arealink.method.compare.tile import COUNT, EVERY, FIRST, PATTERN, PICK, SECOND, TAG, TILE, Pairs
+from arealink.method.compare.tile import COUNT, EVERY, FIRST, PATTERN, PICK, SECOND, TAG, TILE, Pairs, tile_sizes
 from arealink.method.runs import add_up, number, spread
 
-SLOTS = 1 << 15
 NO_KEYS, NO_RANK = np.zeros((0, 0), np.uint64), np.zeros(0, np.int64)
 
 
@@ -48,15 +47,16 @@ class Comparer:
     def __init__(self, layout: Layout, records: pa.Table) -> None:
         self.layout, self.table = layout, records
         self.rules, self.records = rules_of(layout), records_of(layout, records)
-        self.scratch = scratch_for(layout, self.records)
-        self.slots = np.zeros(2 * SLOTS, np.uint64)
+        self.scratch = scratch_for(layout, records)
 
     def count(self, pairs: Pairs) -> Counted:
         area = self.records.area[pairs.left[pairs.tiles[:, 0]]]
         pairs = pairs._replace(tiles=pairs.tiles.take(np.argsort(area, kind="stable"), axis=0))
-        out = np.concatenate(list(self._walk(COUNT, pairs, self.slots)))
+        areas = max(len(np.unique(area)), 1)
+        slots = 1 << int(np.clip(np.log2(tile_sizes(pairs.tiles).sum() / areas + 1) - 2, 12, 16))  # no more cache than an area needs
+        out = np.concatenate(list(self._walk(COUNT, pairs, np.zeros(2 * slots, np.uint64))))
         count = out[:, FIRST].copy()
-        if len(out) > SLOTS // 3 * len(np.unique(area)):  # an area has filled the table again and again
+        if len(out) > slots // 3 * areas:  # an area has filled the table again and again
             example, row = number(out[:, TAG])
             count, out = add_up(row, count, len(example)).astype(np.int64), out.take(example, axis=0)
         return Counted(out[:, SECOND].astype(np.int32), self._patterns(out), count, out[:, TAG].copy())

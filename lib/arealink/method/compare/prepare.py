@@ -74,8 +74,9 @@ def records_of(layout: Layout, table: pa.Table) -> Records:
     return Records(words, starts, np.concatenate(heaps), sounds, area.astype(np.int32))
 
 
-def scratch_for(layout: Layout, records: Records) -> Scratch:
-    longest = max(DIGITS, *(int(np.diff(starts).max(initial=0)) for starts in records.starts), 0)
+def scratch_for(layout: Layout, table: pa.Table) -> Scratch:
+    offsets = (text_bytes(table[name])[0] for name in table.column_names if name.startswith("text_"))
+    longest = max([DIGITS, *(int(np.diff(ends).max(initial=0)) for ends in offsets)])
     fields, long_words = len(layout.fields), (layout.words + 1) // 2
     across = Across(
         present=np.zeros(TILE, np.uint8),

@@ -45,13 +45,14 @@ def compare_field(
             slot = slot + np.uint64(1) & np.uint64(size - 1)
         if s.seen[slot] < 0:
             s.seen[slot], s.seen_word[slot] = used, word
-            value, unequal = np.int64(np.uint64(word) >> np.uint64(4)), kind == DATE
+            value = np.int64(np.uint64(word) >> np.uint64(4))
+            others = every(np.uint8(0))
             for j in range(0, n, LANES):
                 equal, absent = equals(b.quarters, j, value), ~load(b.present, j)
                 store(s.passed, j, equal & 1)
                 store(s.unknown, j, absent | -(word == 0))
-                unequal |= bits_of(~(equal | absent)) != 0
-            if unequal and word and kind != EQUALITY:
+                others |= ~(equal | absent)
+            if word and kind != EQUALITY and (kind == DATE or bits_of(others)):
                 if most_tokens < 0:  # many small tiles never need them
                     most_tokens = lay_details(f, rules, records, right, s)
                 if rules.asked[f] >= 0:

@@ -73,6 +73,10 @@ class Pairs(NamedTuple):
     rank: Array
 
 
+def tile_sizes(tiles: Array) -> Array:
+    return (tiles[:, 1] - tiles[:, 0]) * (tiles[:, 3] - tiles[:, 2])
+
+
 class Answers(NamedTuple):
     """The levels that Python similarities pass, as bits [fields that have one, pairs]. Each tile's pairs lie row by
     row from its place in `starts`."""
