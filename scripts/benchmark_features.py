@@ -44,7 +44,9 @@ COLUMNS = {
 }
 COLUMNS |= {role: [role] for role in feature_jobs.FURTHER_ROLES} | {"coordinates": ["latitude", "longitude"]}
 LEVELS = {
-    "given_name": ("exact", "typo", "edits 2", "jaro_winkler 0.88", "jaro_winkler 0.72", "nickname", "initial", "phonetic"),
+    "given_name": (
+        "exact", "typo", "edits 2", "jaro_winkler 0.88", "jaro_winkler 0.72", "nickname", "initial", "phonetic",
+    ),
     "surname": ("strcmp95 0.88", "function 0.88"),
     "full_name": ("double", "tokens 0.5"),
 }  # fmt: skip

@@ -132,12 +132,14 @@ class Folder:
     def read_json(self, name: str) -> Any:
         return json.loads(read_bytes(f"{self.uri}/{name}"))
 
-    def write(self, name: str, table: pa.Table) -> None:
+    def write(self, name: str, table: pa.Table, row_group: int | None = None) -> None:
         """Write Parquet if `name` ends in .parquet, otherwise Arrow's own quicker format."""
         with self.writing(name) as stream:
             if name.endswith(".parquet"):
                 coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-                pq.write_table(table, stream, use_dictionary=coded, store_schema=False, write_statistics=False)
+                pq.write_table(
+                    table, stream, row_group, use_dictionary=coded, store_schema=False, write_statistics=False
+                )
             else:
                 with pa.ipc.new_file(stream, table.schema) as writer:
                     writer.write_table(table.unify_dictionaries())

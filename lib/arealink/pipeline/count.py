@@ -22,7 +22,7 @@ from arealink.method.units import Units, plan_units
 from arealink.pipeline.homes import CHANCE, send_home, settle_home
 from arealink.pipeline.job import Job, part
 from arealink.pipeline.read import Read
-from arealink.pipeline.unit import level_columns, unit_passes
+from arealink.pipeline.unit import keep_answers, level_columns, unit_passes
 from arealink.spec.linkage import Spec
 
 POOL_FAN_IN = 16
@@ -30,7 +30,8 @@ POOL_FAN_IN = 16
 
 @dataclass(frozen=True)
 class Counted:
-    """Its folder has homes/ and units/ (records), counts/ (patterns by unit, kept by area) and patterns/."""
+    """Its folder has homes/ and units/ (records), answers/ (of Python similarities), counts/ (patterns by unit,
+    kept by area) and patterns/."""
 
     folder: Folder
     homes: Homes
@@ -53,12 +54,12 @@ def count(job: Job, read: Read, folder: Folder) -> Counted:
     homes = plan_homes(read.records.sum(axis=0), cores, spec.work.partitions)
     units = plan_units(read.blocks, cores, spec.work.partitions)
     pools = -(-len(homes) // POOL_FAN_IN)
-    for name in ("homes", "units", "counts", "patterns"):
+    for name in ("homes", "units", "answers", "counts", "patterns"):
         (folder / name).create()
     results = job.engine.run([
         Step("move records", len(read.parts), partial(send_home, layout, read, homes)),
         Step("find households", len(homes), partial(settle_home, spec, layout, read, units, folder / "homes")),
-        Step("compare", len(units), partial(_count_unit, spec, layout, homes, folder / "units")),
+        Step("compare", len(units), partial(_count_unit, spec, layout, homes, folder)),
         Step("sum by area", len(homes), partial(_sum_areas, layout, read.areas, pools, folder)),
         Step("pool", pools, partial(_pool, layout)),
     ])  # fmt: skip
@@ -82,10 +83,12 @@ def _count_unit(spec: Spec, layout: Layout, homes: Homes, folder: Folder, unit: 
         yield CHANCE, _chance(spec, layout, inbox[CHANCE])
     if "records" in inbox:
         records = inbox["records"].combine_chunks()
-        folder.write(part(unit), records)
+        (folder / "units").write(part(unit), records)
         comparer, tables = Comparer(layout, records), []
         for p, pairs in unit_passes(spec, layout, records):
-            found = comparer.count(pairs)
+            answers = comparer.ask(pairs)
+            keep_answers(folder, unit, p, answers)
+            found = comparer.count(pairs, answers)
             passes, units = np.full(len(found.key), p, np.int8), np.full(len(found.key), unit, np.int32)
             tables.append(
                 table_of(

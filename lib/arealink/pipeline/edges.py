@@ -24,7 +24,7 @@ from arealink.pipeline.count import by_area
 from arealink.pipeline.job import part
 from arealink.pipeline.labels import Labels
 from arealink.pipeline.model import load_model
-from arealink.pipeline.unit import unit_passes
+from arealink.pipeline.unit import kept_answers, unit_passes
 from arealink.spec.linkage import Spec
 
 WEIGHT_BINS = np.arange(-60, 141)
@@ -58,9 +58,10 @@ def keep_patterns(scoring: Scoring, home: int, _: Inbox) -> Iterator[Any]:
         return
     table = (scoring.counted / "counts").read(part(home))
     area, counts = by_area(table)
-    model, columns = load_model(scoring.model), Columns(scoring.layout)
     own, group = np.unique(area, return_inverse=True)
-    mixture = model.for_areas([scoring.areas[a] for a in own[own >= 0]]).take(np.arange(len(own)) - (own[0] < 0))
+    names = [scoring.areas[a] for a in own[own >= 0]]
+    model, columns = load_model(scoring.model, names), Columns(scoring.layout)
+    mixture = model.for_areas(names).take(np.arange(len(own)) - (own[0] < 0))
     logs = class_logs(columns, model.pool.classes, mixture, counts.passes, columns.levels(counts.pattern), group)
     odds = odds_of(logs)
     kept = odds >= np.maximum(np.log(FLOOR) - lift_of(scoring.unmatched).sum(axis=0), scoring.floor)[area]
@@ -90,7 +91,7 @@ def pick_edges(scoring: Scoring, unit: int, inbox: Inbox) -> Iterator[Send]:
     for p, pairs in unit_passes(scoring.spec, scoring.layout, records):
         compared[pairs.left] = compared[pairs.right] = True
         if (own := wanted[0] == p).any():
-            found = comparer.pick(pairs, wanted[1][own])
+            found = comparer.pick(pairs, wanted[1][own], kept_answers(scoring.counted, unit, p))
             kept[found.left] = kept[found.right] = True
             ends = np.stack([found.left, found.right], axis=1)
             edges.append(
@@ -132,14 +133,15 @@ def _labelled_edges(scoring: Scoring) -> pa.Table:
 
 def pair_odds(layout: Layout, names: list[str], model_path: str, areas: Ints, passes: Ints, pattern: Ints) -> Floats:
     """The log odds of any pairs, alone: by their area's model, or the pool's where no pass proposes them."""
-    model, columns = load_model(model_path), Columns(layout)
+    rows = np.flatnonzero((areas[:, 0] == areas[:, 1]) & (areas[:, 0] >= 0) & (passes >= 0))
+    rows = rows[np.argsort(areas[rows, 0])]
+    own, group = np.unique(areas[rows, 0], return_inverse=True)
+    wanted = [names[a] for a in own]
+    model, columns = load_model(model_path, wanted), Columns(layout)
     levels = columns.levels(pattern)
     odds = odds_of(pooled_logs(columns, model.pool, passes, levels))
-    rows = np.flatnonzero((areas[:, 0] == areas[:, 1]) & (areas[:, 0] >= 0) & (passes >= 0))
     if len(rows):
-        rows = rows[np.argsort(areas[rows, 0])]
-        own, group = np.unique(areas[rows, 0], return_inverse=True)
-        mixture = model.for_areas([names[a] for a in own])
+        mixture = model.for_areas(wanted)
         odds[rows] = odds_of(class_logs(columns, model.pool.classes, mixture, passes[rows], levels[rows], group))
     return odds
 

@@ -21,7 +21,7 @@ from arealink.method.mixture import Mixture
 from arealink.pipeline.count import Counted, by_area
 from arealink.pipeline.job import Job, part
 from arealink.pipeline.labels import Labels
-from arealink.pipeline.model import Model, load_model, save_model
+from arealink.pipeline.model import Model, save_model
 from arealink.pipeline.parameters import Fitted, write_parameters
 from arealink.pipeline.read import Read
 from arealink.progress import track
@@ -37,6 +37,10 @@ class Estimated:
     folder: Folder
     fitted: Fitted
     warnings: list[str]
+
+    @property
+    def model(self) -> str:
+        return f"{self.folder.uri}/model.json"
 
 
 def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Model | None, folder: Folder) -> Estimated:
@@ -127,10 +131,6 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
         totals.T * columns.observed(pool.mixture.marginals()[0], present) / overall,
     )
     return Estimated(folder, fitted, warnings)
-
-
-def fitted_model(estimated: Estimated) -> Model:
-    return load_model(f"{estimated.folder.uri}/model.json")
 
 
 def _fit_home(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 from time import perf_counter
@@ -17,12 +17,12 @@ from arealink.method.compare.layout import lay_out
 from arealink.method.estimate.table import Columns
 from arealink.pipeline.count import Counted, count
 from arealink.pipeline.decide import decide
-from arealink.pipeline.estimate import Estimated, estimate, fitted_model
+from arealink.pipeline.estimate import Estimated, estimate
 from arealink.pipeline.inputs import open_files, stage_table
 from arealink.pipeline.job import Job
 from arealink.pipeline.labels import Labels, Stated, find_labels, read_labels
 from arealink.pipeline.limits import check_limits
-from arealink.pipeline.model import Model, load_model, save_model
+from arealink.pipeline.model import Model, copy_model, load_model
 from arealink.pipeline.read import Read, read
 from arealink.pipeline.resolve import Resolved, resolve
 from arealink.pipeline.results import Results
@@ -102,15 +102,15 @@ class Stages:
                 return None
             draft = self._draft(counted, estimated)
             if estimated is not None:
-                save_model(fitted_model(estimated), draft)
+                copy_model(estimated.folder, draft, None)
             run.publish(draft)
             return None
         records, counted, labels, estimated = self.estimate()
         scored = run.stage("score", None, Scored, partial(score, job, records, counted, labels, estimated))
         resolved = run.stage("resolve", None, Resolved, partial(resolve, job, records, estimated, scored))
         start, draft = perf_counter(), self._draft(counted, estimated)
-        model = replace(fitted_model(estimated), context=scored.context)
-        save_model(model, draft)
+        copy_model(estimated.folder, draft, scored.context)
+        model = load_model(estimated.model, areas=())
         cutoffs, tallies = decide(job, records, scored, resolved, estimated.fitted.unproposed_share, draft)
         summary: dict[str, Any] = {
             "format": FORMAT,

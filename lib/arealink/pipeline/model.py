@@ -1,22 +1,26 @@
 """A saved model: model.json, and beside it each area's tables in model_areas.parquet."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from arealink.errors import InputError
-from arealink.files.storage import Folder, read_bytes
+from arealink.files.storage import Folder, locate, read_bytes
 from arealink.method.decide.context import Context
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.table import Classes, Columns
 from arealink.method.mixture import Mixture
-from arealink.method.tables import table_of, texts, to_numpy
+from arealink.method.standardise.strings import among
+from arealink.method.tables import table_of, texts, to_numpy, whole
 
 FORMAT = 1
 AREAS_FILE = "model_areas.parquet"
+_AREAS_TOGETHER = 64  # in a row group, so that a task reads little more than its own
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,10 @@ class Model:
     def for_areas(self, names: Sequence[str]) -> Mixture:
         """A group for each area named, the pool's where the model has not seen it; then one for pairs across areas."""
         known = {name: k for k, name in enumerate(self.area_names, 2)}
-        every = Mixture.stack([self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])])
-        return every.take([*(known.get(name, 1) for name in names), 0])
+        groups = [self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])]
+        rows = [*(known.get(name, 1) for name in names), 0]
+        shares, tables = (np.vstack([getattr(some, name) for some in groups])[rows] for name in ("shares", "tables"))
+        return replace(self.pool.within, shares=shares, tables=tables)
 
     def check_fits(self, columns: Columns, name: str) -> None:
         """Refuse a configuration whose patterns mean something else."""
@@ -71,14 +77,21 @@ def model_json(model: Model) -> dict[str, Any]:
 
 def save_model(model: Model, folder: Folder) -> None:
     if model.areas is not None:
-        folder.write(
-            AREAS_FILE, table_of(area=texts(model.area_names), shares=model.areas.shares, tables=model.areas.tables)
-        )
+        table = table_of(area=texts(model.area_names), shares=model.areas.shares, tables=model.areas.tables)
+        folder.write(AREAS_FILE, table, row_group=_AREAS_TOGETHER)
     folder.write_bytes("model.json", json.dumps(model_json(model), allow_nan=False).encode())
 
 
-def load_model(path: str, areas: bool = True) -> Model:
-    """Open model.json and, with `areas`, the file beside it."""
+def copy_model(source: Folder, target: Folder, context: Context | None) -> None:
+    """Copy a saved model, with the context that has been learned since, if any."""
+    if source.has(AREAS_FILE):
+        source.copy(AREAS_FILE, target)
+    learned = {} if context is None else {"context": context.to_dict()}
+    target.write_bytes("model.json", json.dumps(source.read_json("model.json") | learned, allow_nan=False).encode())
+
+
+def load_model(path: str, areas: Collection[str] | None = None) -> Model:
+    """Open model.json and, from the file beside it, at least the `areas` named: by default, all."""
     place = Folder(Folder.at(path).uri.rpartition("/")[0])
     try:
         saved = json.loads(read_bytes(path))
@@ -97,16 +110,26 @@ def load_model(path: str, areas: bool = True) -> Model:
             saved["all_pairs"],
         )
         names, own = [], None
-        if areas and saved["areas"]:
+        if saved["areas"] and (areas is None or len(areas)):
             if not place.has(AREAS_FILE):
                 raise InputError(f"{path} needs {AREAS_FILE} beside it. Copy the two together")
-            table = place.read(AREAS_FILE)
-            shares, tables = (
-                to_numpy(table[name].combine_chunks().flatten()).reshape(len(table), -1)
-                for name in ("shares", "tables")
-            )
-            names, own = table["area"].to_pylist(), Mixture(within.sizes, within.interactions, shares, tables)
+            if len(table := _read_areas(place, areas)):
+                shares, tables = (
+                    to_numpy(whole(table[name]).flatten()).reshape(len(table), -1) for name in ("shares", "tables")
+                )
+                names, own = table["area"].to_pylist(), Mixture(within.sizes, within.interactions, shares, tables)
         context = None if saved["context"] is None else Context.from_dict(saved["context"])
         return Model(list(saved["fields"]), list(saved["fields"].values()), saved["passes"], pool, names, own, context)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not an arealink model. Give the model.json of a run") from None
+
+
+def _read_areas(place: Folder, wanted: Collection[str] | None) -> pa.Table:
+    """The row groups that hold any of the wanted areas."""
+    system, path = locate(f"{place.uri}/{AREAS_FILE}")
+    with pq.ParquetFile(path, filesystem=system) as file:
+        groups = np.arange(file.num_row_groups)
+        if wanted is not None:
+            rows = among(whole(file.read(["area"])["area"]), wanted)
+            groups = np.unique(groups.repeat([file.metadata.row_group(k).num_rows for k in groups])[rows])
+        return file.read_row_groups(groups.tolist())

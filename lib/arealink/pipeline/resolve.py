@@ -44,10 +44,8 @@ class Resolved:
 
 def resolve(job: Job, read: Read, estimated: Estimated, scored: Scored, folder: Folder) -> Resolved:
     parts = [name for name in (scored.folder / "records").names() if name.endswith(".arrow")]
-    model = f"{estimated.folder.uri}/model.json"
-    job.engine.run(
-        [Step("resolve", len(parts), partial(_resolve, job.spec, job.layout, read.areas, model, scored, parts, folder))]
-    )
+    work = partial(_resolve, job.spec, job.layout, read.areas, estimated.model, scored, parts, folder)
+    job.engine.run([Step("resolve", len(parts), work)])
     return Resolved(folder, parts)
 
 
@@ -76,7 +74,7 @@ def _resolve(
     elif active.any():
         terms = terms_of(
             Columns(layout),
-            load_model(model, areas=False).pool,
+            load_model(model, areas=()).pool,
             evidence_of(take(edges.select(["odds", "pattern", "together", "company"]), active)),
         )
         in_context[active] = terms.odds(scored.context)

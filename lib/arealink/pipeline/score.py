@@ -53,7 +53,7 @@ class Scored:
 
 def score(job: Job, read: Read, counted: Counted, labels: Labels, estimated: Estimated, folder: Folder) -> Scored:
     unmatched, prior = _priors(job, read, estimated.fitted.matches)
-    model, rate = f"{estimated.folder.uri}/model.json", min(SAMPLED_RECORDS / read.records.sum(), 1.0)
+    model, rate = estimated.model, min(SAMPLED_RECORDS / read.records.sum(), 1.0)
     floor = _floor(job, read, counted, model)
     scoring = Scoring(
         job.spec, job.layout, read.areas, model, counted.folder, folder, labels, unmatched, prior, floor, rate
@@ -112,7 +112,7 @@ def _priors(job: Job, read: Read, matches: Floats) -> tuple[Floats, Floats]:
 def _floor(job: Job, read: Read, counted: Counted, model: str) -> float:
     """The log odds below which pairs are let go, where fields too weak to rule pairs out would keep a flood of them."""
     columns, pool = Columns(job.layout), counted.pool
-    odds = odds_of(pooled_logs(columns, load_model(model, areas=False).pool, pool.passes, columns.levels(pool.pattern)))
+    odds = odds_of(pooled_logs(columns, load_model(model, areas=()).pool, pool.passes, columns.levels(pool.pattern)))
     order = np.argsort(-odds)
     excess = order[np.cumsum(pool.count[order]) > EDGES_PER_RECORD * read.records.sum()]
     return float(min(odds[excess].max(initial=-np.inf), np.log(FLOOR)))
@@ -132,7 +132,7 @@ def _gather(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
 
 
 def _learn(scoring: Scoring, all_records: int, _: int, inbox: Inbox) -> Iterator[Any]:
-    model, columns = load_model(scoring.model, areas=False), Columns(scoring.layout)
+    model, columns = load_model(scoring.model, areas=()), Columns(scoring.layout)
     if model.context is not None:
         yield "context", model.context
         return

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from arealink.method.arrays import Array
+from arealink.files.storage import Folder
+from arealink.method.arrays import Array, Levels
 from arealink.method.blocking import block_pairs, pass_keys
 from arealink.method.compare.comparer import NO_RANK
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.tile import Pairs
 from arealink.method.estimate.table import Columns
 from arealink.method.mixture import MISSING
-from arealink.method.tables import named, to_numpy
+from arealink.method.tables import named, table_of, to_arrow, to_numpy
 from arealink.spec.linkage import Spec
+
+_BYTES = to_arrow(np.arange(256).astype(np.uint8))
 
 
 def unit_passes(spec: Spec, layout: Layout, records: pa.Table) -> Iterator[tuple[int, Pairs]]:
@@ -24,6 +27,18 @@ def unit_passes(spec: Spec, layout: Layout, records: pa.Table) -> Iterator[tuple
     for p in range(keys.shape[1]):
         bit = np.uint32(1 << p)
         yield p, block_pairs(keys, p, as_left & bit != 0, as_right & bit != 0, rank)
+
+
+def keep_answers(counted: Folder, unit: int, p: int, answers: Levels) -> None:
+    """Save what Python similarities said of a pass's pairs, if there are any: nearly all zeros, which take no room."""
+    if len(answers):
+        columns = {f"field_{k}": pa.DictionaryArray.from_arrays(to_arrow(row), _BYTES) for k, row in enumerate(answers)}
+        (counted / "answers").write(f"{unit}-{p}.parquet", table_of(**columns))
+
+
+def kept_answers(counted: Folder, unit: int, p: int) -> Levels | None:
+    folder, name = counted / "answers", f"{unit}-{p}.parquet"
+    return np.array([to_numpy(column) for column in folder.read(name).columns]) if folder.has(name) else None
 
 
 def level_columns(layout: Layout, pattern: Array, bands: bool = False) -> dict[str, pa.Array]:

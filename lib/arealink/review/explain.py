@@ -185,7 +185,7 @@ def _in_context(records: Records, scored: Scored, own: Candidate, edge: pa.Table
     if run.spec.dedupe:
         learned = float((to_numpy(edge["in_context"]) - odds)[0])
         return [("correction", "correction", "a record has a likelier duplicate" if learned else "none", learned)]
-    pool = load_model(f"{run.work('estimate').uri}/model.json", areas=False).pool
+    pool = load_model(f"{run.work('estimate').uri}/model.json", areas=()).pool
     terms = terms_of(Columns(run.layout), pool, evidence_of(edge))
     if run.spec.model.households:
         company = "left: {}; right: {}".format(*(COMPANY[c] for c in to_numpy(edge["company"])[0]))

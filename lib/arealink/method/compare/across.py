@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from arealink.method.arrays import Array
-from arealink.method.compare.lanes import LANES, Lanes, as_written, load, store
 from arealink.method.compare.jaro import CLASSES, PLACES, SHORT, reach_of
+from arealink.method.compare.lanes import LANES, Lanes, as_written, load, store
 from arealink.method.compare.strings import TRAILING, hash_tokens
 from arealink.method.compare.tile import (
     DATE,
@@ -25,6 +25,12 @@ from arealink.method.compare.tile import (
 from arealink.method.compiled import inner
 
 DIGITS = 8
+
+
+@inner
+def value_of(word: int) -> int:
+    """A word without its band."""
+    return word >> 4 & (1 << 60) - 1
 
 
 @inner
@@ -71,9 +77,9 @@ def equals(quarters: Array, j: int, value: int) -> Lanes:
 def lay_words(words: Array, b: Across) -> None:
     store(b.present, (len(words) - 1) // LANES * LANES, 0)
     for j in range(len(words)):
-        word = np.uint64(words[j])
-        b.band[j], b.present[j] = word & np.uint64(15), 255 if word else 0
-        put_quarters(b.quarters, j, word >> np.uint64(4))
+        word = words[j]
+        b.band[j], b.present[j] = word & 15, 255 if word else 0
+        put_quarters(b.quarters, j, value_of(word))
 
 
 @inner
@@ -84,7 +90,7 @@ def lay_details(f: int, rules: Rules, records: Records, right: Array, s: Scratch
     if kind == TEXT:
         return _lay_texts(f, rules, records, right, s)
     for j in range(len(right)):
-        b.value[j] = value = np.int64(np.uint64(s.words[1, f, j]) >> np.uint64(4))
+        b.value[j] = value = value_of(s.words[1, f, j])
         if kind == DATE:
             b.year[j], b.month_day[0, j], b.month_day[1, j] = value >> 16, value >> 8 & 255, value & 255
             write_digits(value, b.letters[1:, j])

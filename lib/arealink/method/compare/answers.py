@@ -1,8 +1,9 @@
 """Similarities written in Python, asked ahead of the kernel: once for each distinct pair of values in some tiles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from itertools import pairwise, product
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,8 @@ from arealink.method.arrays import Array, Ints, Levels
 from arealink.method.compare.encode import BAND_BITS
 from arealink.method.compare.lanes import LANES
 from arealink.method.compare.layout import Layout
-from arealink.method.compare.tile import Answers, Pairs, tile_sizes
-from arealink.method.runs import number, spread
+from arealink.method.compare.tile import Pairs, tile_starts
+from arealink.method.runs import number, spread, starts_run
 from arealink.method.tables import take, to_numpy
 
 PAIRS_AT_ONCE = 1 << 21
@@ -31,19 +32,19 @@ def similarity(name: str) -> Callable[[str, str], float]:
     return function
 
 
-def with_answers(layout: Layout, records: pa.Table, pairs: Pairs) -> Iterator[tuple[Pairs, Answers]]:
-    """The pairs in batches that bound the memory, each with its answers."""
+def ask(layout: Layout, records: pa.Table, pairs: Pairs) -> Levels:
+    """The levels that each field's function passes, as bits [fields that have one, pairs].
+
+    Pairs go tile by tile and row by row, and `LANES` zeros follow.
+    """
     fields = [f for f, compared in enumerate(layout.fields) if compared.field.function]
-    if not fields:
-        yield pairs, Answers(np.zeros((0, 0), np.uint8), np.zeros(0, np.int64))
-        return
-    sizes = tile_sizes(pairs.tiles)
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // PAIRS_AT_ONCE)) + 1
-    for tiles, own in zip(np.split(pairs.tiles, cuts), np.split(sizes, cuts), strict=True):
-        some, passed = pairs._replace(tiles=tiles), np.zeros((len(fields), own.sum() + LANES), np.uint8)
-        for row, f in enumerate(fields):
-            passed[row, :-LANES] = _passed(layout, f, records, some)
-        yield some, Answers(passed, np.cumsum(own) - own)
+    starts = tile_starts(pairs.tiles)
+    passed = np.zeros((len(fields), starts[-1] + LANES), np.uint8)
+    cuts = [*np.flatnonzero(starts_run(starts[:-1] // PAIRS_AT_ONCE)), len(pairs.tiles)]
+    for (row, f), (first, end) in product(enumerate(fields), pairwise(cuts)):
+        some = pairs._replace(tiles=pairs.tiles[first:end])
+        passed[row, starts[first] : starts[end]] = _passed(layout, f, records, some)
+    return passed
 
 
 def _passed(layout: Layout, f: int, records: pa.Table, pairs: Pairs) -> Levels:
@@ -67,7 +68,8 @@ def _passed(layout: Layout, f: int, records: pa.Table, pairs: Pairs) -> Levels:
     sizes = pairs.tiles[:, 3] - pairs.tiles[:, 2]
     record, place = spread(sizes[tile])
     row = ((np.cumsum(widths) - widths)[left.of_record] - right.firsts[tile])[record]
-    return answer[question][row + right.of_record[(np.cumsum(sizes) - sizes)[tile][record] + place]]
+    column = right.of_record[(np.cumsum(sizes) - sizes)[tile][record] + place]
+    return np.asarray(answer[question][row + column])
 
 
 class _Distinct:

@@ -1,18 +1,29 @@
 """Running the kernel over a table of encoded records."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from arealink.method.arrays import Array, Ints, Levels
-from arealink.method.compare.answers import with_answers
+from arealink.method.compare.answers import ask
 from arealink.method.compare.kernel import walk
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.prepare import records_of, rules_of, scratch_for
 from arealink.method.compare.tally import fill_slots
-from arealink.method.compare.tile import COUNT, EVERY, FIRST, PATTERN, PICK, SECOND, TAG, TILE, Pairs, tile_sizes
+from arealink.method.compare.tile import (
+    COUNT,
+    EVERY,
+    FIRST,
+    PATTERN,
+    PICK,
+    SECOND,
+    TAG,
+    TILE,
+    Answers,
+    Pairs,
+    tile_starts,
+)
 from arealink.method.runs import add_up, number, spread
 
 NO_KEYS, NO_RANK = np.zeros((0, 0), np.uint64), np.zeros(0, np.int64)
@@ -49,45 +60,51 @@ class Comparer:
         self.rules, self.records = rules_of(layout), records_of(layout, records)
         self.scratch = scratch_for(layout, records)
 
-    def count(self, pairs: Pairs) -> Counted:
+    def ask(self, pairs: Pairs) -> Levels:
+        """What the fields' Python functions say of these pairs. Given to `count` and `pick`, it spares them asking."""
+        return ask(self.layout, self.table, pairs)
+
+    def count(self, pairs: Pairs, answers: Levels | None = None) -> Counted:
         area = self.records.area[pairs.left[pairs.tiles[:, 0]]]
-        pairs = pairs._replace(tiles=pairs.tiles.take(np.argsort(area, kind="stable"), axis=0))
         areas = max(len(np.unique(area)), 1)
-        slots = 1 << int(np.clip(np.log2(tile_sizes(pairs.tiles).sum() / areas + 1) - 2, 12, 16))  # no more cache than an area needs
-        out = np.concatenate(list(self._walk(COUNT, pairs, np.zeros(2 * slots, np.uint64))))
+        # A table no larger than an area needs leaves the cache to the records.
+        slots = 1 << int(np.clip(np.log2(tile_starts(pairs.tiles)[-1] / areas + 1) - 2, 12, 16))
+        out = self._walk(COUNT, pairs, answers, np.zeros(2 * slots, np.uint64), np.argsort(area, kind="stable"))
         count = out[:, FIRST].copy()
         if len(out) > slots // 3 * areas:  # an area has filled the table again and again
             example, row = number(out[:, TAG])
             count, out = add_up(row, count, len(example)).astype(np.int64), out.take(example, axis=0)
         return Counted(out[:, SECOND].astype(np.int32), self._patterns(out), count, out[:, TAG].copy())
 
-    def pick(self, pairs: Pairs, keys: Ints) -> Found:
+    def pick(self, pairs: Pairs, keys: Ints, answers: Levels | None = None) -> Found:
         """The pairs that have one of the `keys` from `count`."""
         slots = np.zeros(32 << len(keys).bit_length(), np.uint64)  # sparse, since nearly every look-up misses
         fill_slots(slots, np.array(keys, np.int64).view(np.uint64))
-        return self._found(PICK, pairs, slots)
+        return self._found(self._walk(PICK, pairs, answers, slots, np.arange(len(pairs.tiles))))
 
     def every(self, pairs: Pairs) -> Found:
-        return self._found(EVERY, pairs, np.zeros(4, np.uint64))
+        return self._found(self._walk(EVERY, pairs, None, np.zeros(4, np.uint64), np.arange(len(pairs.tiles))))
 
-    def _found(self, mode: int, pairs: Pairs, slots: Array) -> Found:
-        out = np.concatenate(list(self._walk(mode, pairs, slots)))
-        return Found(
-            out[:, FIRST].copy(), out[:, SECOND].copy(), self._patterns(out), out[:, TAG].copy()
-        )
+    def _found(self, out: Array) -> Found:
+        return Found(out[:, FIRST].copy(), out[:, SECOND].copy(), self._patterns(out), out[:, TAG].copy())
 
     def _patterns(self, out: Array) -> Array:
         return np.ascontiguousarray(out.view(np.uint32)[:, 2 * PATTERN : 2 * PATTERN + self.layout.words])
 
-    def _walk(self, mode: int, pairs: Pairs, slots: Array) -> Iterator[Array]:
-        """The kernel's output, in one batch or more."""
-        yield np.zeros((0, PATTERN + len(self.scratch.patterns)), np.int64)
-        for some, answers in with_answers(self.layout, self.table, pairs):
-            tile = 0
-            while tile < len(some.tiles):
-                out = np.empty((2 * TILE * TILE, PATTERN + len(self.scratch.patterns)), np.int64)
-                tile, used = walk(mode, self.rules, self.records, answers, some, self.scratch, slots, out, tile)
-                yield out[:used]
+    def _walk(self, mode: int, pairs: Pairs, passed: Levels | None, slots: Array, order: Ints) -> Array:
+        """The kernel's output, from the tiles in this order."""
+        answers = Answers(self.ask(pairs) if passed is None else np.array(passed), tile_starts(pairs.tiles)[order])
+        pairs, tile, width = (
+            pairs._replace(tiles=pairs.tiles.take(order, axis=0)),
+            0,
+            PATTERN + len(self.scratch.patterns),
+        )
+        batches = [np.zeros((0, width), np.int64)]
+        while tile < len(order):
+            out = np.empty((2 * TILE * TILE, width), np.int64)
+            tile, used = walk(mode, self.rules, self.records, answers, pairs, self.scratch, slots, out, tile)
+            batches.append(out[:used])
+        return np.concatenate(batches)
 
 
 def tiled(

@@ -41,8 +41,8 @@ def jaro_needs(thresholds: Array) -> Array:
 def may_reach(needs: tuple[int, int, int], alike: bool, a: Array, b: Across, j: int) -> Lanes:
     """A mask that rules out most of the texts too far from a, and no other. With `alike`, for `strcmp95` too.
 
-    `needs` are `jaro_needs` times 8 len(a). Jaro's matching is a largest one. So merging letters into classes cannot shrink it, and leaving a letter out costs
-    it one at most.
+    `needs` are `jaro_needs` times 8 len(a). Jaro's matching is a largest one, so merging letters into classes cannot
+    shrink it, and leaving a letter out costs it one at most.
     """
     length = load(b.short, j)
     half, window = max(length, len(a)) >> 1, load(b.window, j) | (2 << reach_of(len(a))) - 1

@@ -36,7 +36,7 @@ def walk(
             for k in range(len(rows)):
                 for f in range(len(rules.kind)):
                     s.words[side, f, k] = records.words[np.uint64(rows[k]), f]
-        start, filled = answers.starts[tile - 1] if len(answers.starts) else 0, TILE
+        start, filled = answers.starts[tile - 1], TILE
         for f in range(len(rules.kind)):
             filled = compare_field(f, rules, records, answers.passed, start, left, right, s, filled)
         if rules.swap[0] >= 0:

@@ -183,7 +183,9 @@ def _count_bits(name: str, kind: Any, *more: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         suffix = f"v{LANES}i{kind.number.bitwidth}" if isinstance(kind, _Type) else f"i{kind.bitwidth}"
         shape = ir.FunctionType(values[0].type, [value.type for value in (*values, *more)])
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.{suffix}"), [*values, *more])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.{suffix}"), [*values, *more]
+        )
 
     return kind(kind), generate
 
@@ -206,7 +208,9 @@ def prefetch(_: Any, address: Any) -> Any:
 
     def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
         pointer = ir.IntType(8).as_pointer()
-        call = builder.module.declare_intrinsic("llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, *[_I32] * 3]))
+        call = builder.module.declare_intrinsic(
+            "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, *[_I32] * 3])
+        )
         builder.call(call, [builder.inttoptr(values[0], pointer), _I32(0), _I32(3), _I32(1)])
 
     return types.void(address), generate

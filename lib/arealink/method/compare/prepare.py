@@ -12,7 +12,22 @@ from arealink.method.compare.lanes import LANES
 from arealink.method.compare.layout import Compared, Layout
 from arealink.method.compare.nicknames import nicknames
 from arealink.method.compare.strings import TRAILING
-from arealink.method.compare.tile import DATE, EDITS, JARO_WINKLER, STRCMP95, EQUALITY, NUMBER, PLACE, TESTS, TEXT, TILE, Across, Records, Rules, Scratch
+from arealink.method.compare.tile import (
+    DATE,
+    EDITS,
+    EQUALITY,
+    JARO_WINKLER,
+    NUMBER,
+    PLACE,
+    STRCMP95,
+    TESTS,
+    TEXT,
+    TILE,
+    Across,
+    Records,
+    Rules,
+    Scratch,
+)
 from arealink.method.tables import text_bytes, to_numpy
 from arealink.spec.field import MAX_EDITS, MAX_LEVELS, Level
 from arealink.spec.linkage import MAX_PASSES

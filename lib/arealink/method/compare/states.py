@@ -3,7 +3,7 @@
 import numpy as np
 
 from arealink.method.arrays import Array
-from arealink.method.compare.across import equals, lay_details, lay_words
+from arealink.method.compare.across import equals, lay_details, lay_words, value_of
 from arealink.method.compare.lanes import LANES, bits_of, every, load, lowest_bit, store, where
 from arealink.method.compare.layout import ABSENT, DIFFERENT, EXACT, FIRST_BAND
 from arealink.method.compare.levels import date_tests, jaro_tests, number_tests, place_tests, text_tests
@@ -36,8 +36,8 @@ def compare_field(
     lay_words(s.words[1, f, :n], b)
     while size < 2 * len(left):
         size *= 2
-    for slot in range(0, size, LANES):
-        store(s.seen, slot, -1)
+    for k in range(0, size, LANES):
+        store(s.seen, k, -1)
     for i in range(len(left)):
         word = s.words[0, f, i]
         slot = np.uint64(word) * SPREAD >> np.uint64(40) & np.uint64(size - 1)
@@ -45,7 +45,7 @@ def compare_field(
             slot = slot + np.uint64(1) & np.uint64(size - 1)
         if s.seen[slot] < 0:
             s.seen[slot], s.seen_word[slot] = used, word
-            value = np.int64(np.uint64(word) >> np.uint64(4))
+            value = value_of(word)
             others = every(np.uint8(0))
             for j in range(0, n, LANES):
                 equal, absent = equals(b.quarters, j, value), ~load(b.present, j)
@@ -85,7 +85,9 @@ def _test(
 def _write_states(band: int, banded: bool, n: int, s: Scratch, used: int) -> int:
     for j in range(0, n, LANES):
         passed = load(s.passed, j) & load(s.across.present, j)
-        state = where(passed == 0, where(load(s.unknown, j), ABSENT, every(np.uint8(DIFFERENT))), lowest_bit(passed) + 1)
+        state = where(
+            passed == 0, where(load(s.unknown, j), ABSENT, every(np.uint8(DIFFERENT))), lowest_bit(passed) + 1
+        )
         if banded:  # across areas a value has two bands: take the commoner
             state = where(state == EXACT, max(load(s.across.band, j), band) + FIRST_BAND, state)
         store(s.states, used, state)

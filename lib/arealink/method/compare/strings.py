@@ -1,6 +1,6 @@
 """One text against the texts in some lanes: typos, edits and shared words.
 
-`a` is ASCII bytes, and `j` is the first lane's place in `Across`. jellyfish is the reference, and tests hold these to it.
+`a` is ASCII bytes, and `j` is the first lane's place in `Across`. Tests hold these to jellyfish.
 """
 
 import numpy as np

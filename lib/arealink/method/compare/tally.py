@@ -9,15 +9,14 @@ from arealink.method.compare.tile import COUNT, EVERY, FIRST, ONE, PATTERN, PICK
 from arealink.method.compiled import compiled, inner
 
 
-
 @inner
 def tally(
     mode: int, area: Array, left: Array, right: Array, s: Scratch, slots: Array, out: Array, used: int, drained: int
 ) -> tuple[int, int]:
     as_written()
     n, own = len(right), -2
-    for j in range(n):
-        s.areas[j] = area[np.uint64(right[j])]
+    for k in range(n):
+        s.areas[k] = area[np.uint64(right[k])]
     for i in range(len(left)):
         if own != area[np.uint64(left[i])]:
             own = area[np.uint64(left[i])]

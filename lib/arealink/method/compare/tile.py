@@ -73,13 +73,13 @@ class Pairs(NamedTuple):
     rank: Array
 
 
-def tile_sizes(tiles: Array) -> Array:
-    return (tiles[:, 1] - tiles[:, 0]) * (tiles[:, 3] - tiles[:, 2])
+def tile_starts(tiles: Array) -> Array:
+    """How many pairs come before each tile, and then how many there are."""
+    return np.append(0, np.cumsum((tiles[:, 1] - tiles[:, 0]) * (tiles[:, 3] - tiles[:, 2])))
 
 
 class Answers(NamedTuple):
-    """The levels that Python similarities pass, as bits [fields that have one, pairs]. Each tile's pairs lie row by
-    row from its place in `starts`."""
+    """What `ask` gave, and where each tile's pairs start in it."""
 
     passed: Array
     starts: Array

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arealink.errors import InputError
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.mixture.feasible import Sets, constrain
 from arealink.method.mixture.layout import Layout, Margins, starts
-from arealink.method.mixture.patterns import Flags, Floats, Integers
 from arealink.method.mixture.simplex import SLACK, solve
 
 EXHAUSTIVE_BLAME = 12
@@ -70,7 +70,7 @@ class Region:
     sets: Sets
     names: list[str]  # of each row of the sets
 
-    def enforce(self, margins: Margins, groups: Integers, old: Floats, targets: Floats, cells: Floats) -> Flags:
+    def enforce(self, margins: Margins, groups: Ints, old: Floats, targets: Floats, cells: Floats) -> Flags:
         """Mend the unconstrained step from `old` to `cells`, in place. Tells which groups end up feasible."""
         feasible = np.ones(len(groups), bool)
         constrain(self.sets, margins, self.layout.cell_start, groups, old, targets, cells, feasible)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.mixture.constraints import Bound
 from arealink.method.mixture.model import Mixture, normalised
 from arealink.method.mixture.objective import Objective, Point, objective_of
-from arealink.method.mixture.patterns import Flags, Floats, Integers, Patterns
+from arealink.method.mixture.patterns import Patterns
 from arealink.method.mixture.prior import Prior
 from arealink.method.mixture.scores import covering
 from arealink.method.mixture.steps import SMALLEST, TINY
@@ -23,7 +24,7 @@ LONGEST_LOG_LEAP = 10.0
 class Convergence:
     """For each group. `trace` is [most iterations + 1, groups]; a group that has stopped repeats its last value."""
 
-    iterations: Integers
+    iterations: Ints
     converged: Flags
     objective: Floats
     log_likelihood: Floats
@@ -125,7 +126,7 @@ def _change(problem: Objective, before: Point, after: Point) -> Floats:
     )
 
 
-def _leap(problem: Objective, groups: Integers, before: Point, point: Point, reach: Floats) -> tuple[Point, Floats]:
+def _leap(problem: Objective, groups: Ints, before: Point, point: Point, reach: Floats) -> tuple[Point, Floats]:
     """Two iterations: extrapolate three iterates, then take an EM step. A group that would lose takes a plain step.
 
     Extrapolating logs keeps each class in its log-linear family. Returns the point and the next limit on the step.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compiled import compiled, inner
 from arealink.method.mixture.layout import Margins
-from arealink.method.mixture.patterns import Flags, Floats, Integers
 from arealink.method.mixture.simplex import solve, within
 from arealink.method.mixture.steps import SMALLEST, TINY
 
@@ -19,12 +19,12 @@ SETTLED = 1e-8
 class Sets(NamedTuple):
     """Bounds, in one set for each constrained field of each component."""
 
-    components: Integers
-    first: Integers  # [components + 1], each component's sets
-    width: Integers  # [sets], the field's levels
-    start: Integers  # [sets + 1], each set's run of `index_of`
-    index_of: Integers  # the field's level in each cell of the component
-    first_row: Integers  # [sets + 1]
+    components: Ints
+    first: Ints  # [components + 1], each component's sets
+    width: Ints  # [sets], the field's levels
+    start: Ints  # [sets + 1], each set's run of `index_of`
+    index_of: Ints  # the field's level in each cell of the component
+    first_row: Ints  # [sets + 1]
     weights: Floats  # [rows, most levels]
     lower: Floats  # [groups, rows]
     upper: Floats
@@ -34,8 +34,8 @@ class Sets(NamedTuple):
 def constrain(
     sets: Sets,
     margins: Margins,
-    cell_start: Integers,
-    groups: Integers,
+    cell_start: Ints,
+    groups: Ints,
     old: Floats,
     targets: Floats,
     cells: Floats,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arealink.errors import InputError
-from arealink.method.mixture.patterns import Integers
+from arealink.method.arrays import Ints
 
 MAX_CELLS = 1 << 20
 
@@ -25,57 +25,57 @@ GivenInteractions = Sequence[Iterable[Iterable[int]]] | None
 class Margins(NamedTuple):
     """The margins that proportional fitting matches. A component with none is saturated."""
 
-    first: Integers  # [components + 1], each component's margins
-    width: Integers  # [margins], cells in the margin
-    start: Integers  # [margins], where its run of `index` starts
-    index_of: Integers  # the margin's cell, for each cell of the component
+    first: Ints  # [components + 1], each component's margins
+    width: Ints  # [margins], cells in the margin
+    start: Ints  # [margins], where its run of `index` starts
+    index_of: Ints  # the margin's cell, for each cell of the component
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     sizes: tuple[int, ...]
     interactions: Interactions
-    component: Integers  # [classes, fields]
-    klass: Integers  # [components], -1 for the shares
-    axes: Integers  # [components, most axes], field numbers padded with -1
+    component: Ints  # [classes, fields]
+    klass: Ints  # [components], -1 for the shares
+    axes: Ints  # [components, most axes], field numbers padded with -1
 
     @property
     def classes(self) -> int:
         return len(self.interactions)
 
     @cached_property
-    def level_start(self) -> Integers:
+    def level_start(self) -> Ints:
         """Where each field starts in a row of marginals, [fields + 1]."""
         return starts(np.array(self.sizes))
 
     @cached_property
-    def cell_start(self) -> Integers:
+    def cell_start(self) -> Ints:
         """Where each component starts, [components + 1]."""
         cells = self.shapes(np.array(self.sizes)).prod(axis=1)
         cells[0] = self.classes
         return starts(cells)
 
     @cached_property
-    def owner(self) -> Integers:
+    def owner(self) -> Ints:
         """The component of each cell."""
         return np.repeat(np.arange(len(self.klass)), np.diff(self.cell_start))
 
     @cached_property
-    def cell_levels(self) -> tuple[Integers, Integers]:
+    def cell_levels(self) -> tuple[Ints, Ints]:
         """Pairs of a cell and a place in the flattened marginals [classes, levels] that it adds to."""
         within = np.arange(len(self.owner)) - self.cell_start[self.owner]
         shapes = self.shapes(np.array(self.sizes))
         digits = within[:, None] // strides(shapes)[self.owner] % shapes[self.owner]
         return self.places(self.owner, digits)
 
-    def places(self, owner: Integers, digits: Integers) -> tuple[Integers, Integers]:
+    def places(self, owner: Ints, digits: Ints) -> tuple[Ints, Ints]:
         """For items with a level on each axis of their component: pairs of an item and a place in the marginals."""
         fields = self.axes[owner]
         item, axis = np.nonzero((fields >= 0) & (digits < np.array(self.sizes)[fields]))
         within = self.level_start[fields[item, axis]] + digits[item, axis]
         return np.ascontiguousarray(item), self.klass[owner[item]] * self.level_start[-1] + within
 
-    def shapes(self, sizes: Integers) -> Integers:
+    def shapes(self, sizes: Ints) -> Ints:
         """Each component's shape when the fields have these sizes, padded with 1."""
         return np.where(self.axes >= 0, sizes[self.axes], 1)
 
@@ -94,7 +94,7 @@ class Layout:
         klass = self.klass[component]
         return [clique for clique in self.interactions[klass] if self.component[klass, clique[0]] == component]
 
-    def margin_index(self, component: int, kept: Fields) -> Integers:
+    def margin_index(self, component: int, kept: Fields) -> Ints:
         """For each cell of a component, its cell in the margin over the sorted fields `kept`."""
         fields = self.fields(component)
         shape = [self.sizes[field] if field in kept else 1 for field in fields]
@@ -120,12 +120,12 @@ class Layout:
         )
 
 
-def starts(lengths: Integers) -> Integers:
+def starts(lengths: Ints) -> Ints:
     """Where consecutive runs of these lengths start, then their total."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def strides(shapes: Integers) -> Integers:
+def strides(shapes: Ints) -> Ints:
     """C-order strides for each row of shapes."""
     return np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // shapes
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from arealink.errors import InputError
+from arealink.method.arrays import Floats
 from arealink.method.mixture.layout import GivenInteractions, Interactions, Layout, lay_out
-from arealink.method.mixture.patterns import Floats
 from arealink.method.mixture.steps import scatter
 
 PROJECTION_CYCLES = 200
@@ -33,8 +33,12 @@ class Mixture:
         shape = (self.groups, int(self.layout.cell_start[-1]) - self.classes)
         if self.tables.shape != shape:
             raise InputError(f"The tables have shape {self.tables.shape}, but these interactions need {shape}.")
-        cells = self.cells()
-        if not ((cells >= 0).all() and np.allclose(np.add.reduceat(cells, self.layout.cell_start[:-1], axis=1), 1)):
+        totals = (
+            self.shares.sum(axis=1),
+            np.add.reduceat(self.tables, self.layout.cell_start[1:-1] - self.classes, axis=1),
+        )
+        least = min(self.shares.min(initial=0), self.tables.min(initial=0))
+        if not (least >= 0 and all(np.allclose(total, 1) for total in totals)):
             raise InputError("The shares, and each table, must be probabilities that add up to 1.")
 
     @cached_property

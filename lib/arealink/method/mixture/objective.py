@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from arealink.errors import InputError
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.mixture.constraints import Bound, Region, region_of
 from arealink.method.mixture.layout import Layout, Margins
 from arealink.method.mixture.model import Mixture
-from arealink.method.mixture.patterns import Flags, Floats, Integers, Patterns
+from arealink.method.mixture.patterns import Patterns
 from arealink.method.mixture.prior import Prior
 from arealink.method.mixture.steps import expect, maximise, scatter
 from arealink.method.mixture.terms import Rows, Terms, index_terms
@@ -26,10 +27,10 @@ class Point(NamedTuple):
     log_likelihood: Floats
     objective: Floats
 
-    def take(self, index: Integers | Flags) -> "Point":
+    def take(self, index: Ints | Flags) -> "Point":
         return Point(*(array[index] for array in self))
 
-    def put(self, index: Integers | Flags, other: "Point") -> None:
+    def put(self, index: Ints | Flags, other: "Point") -> None:
         for array, values in zip(self, other, strict=True):
             array[index] = values
 
@@ -39,16 +40,16 @@ class Objective:
     layout: Layout
     rows: Rows
     terms: Terms
-    observed: tuple[Integers, Integers]
+    observed: tuple[Ints, Ints]
     margins: Margins
     weights: Floats  # [rows]
     delta: Floats  # [groups]
     table_prior: Floats  # [cells]
     share_prior: Floats  # [groups, classes]
-    cycles: Integers  # [groups]
+    cycles: Ints  # [groups]
     region: Region | None
 
-    def e_step(self, groups: Integers, cells: Floats) -> Point:
+    def e_step(self, groups: Ints, cells: Floats) -> Point:
         counts, sums = np.zeros((len(groups), self.terms.used.shape[1])), np.zeros((len(groups), 2))
         expect(self.rows, self.terms, groups, cells, self.weights, self.delta, counts, sums, np.zeros((0, 0)))
         objective = sums.sum(axis=1) + (self.share_prior[groups] * np.log(cells[:, : self.layout.classes])).sum(axis=1)
@@ -56,7 +57,7 @@ class Objective:
             objective += np.einsum("gc,c->g", np.log(cells), self.table_prior)
         return Point(cells, counts, sums[:, 0], objective)
 
-    def m_step(self, groups: Integers, point: Point) -> tuple[Floats, Flags]:
+    def m_step(self, groups: Ints, point: Point) -> tuple[Floats, Flags]:
         """The next parameters, and whether they meet the constraints, as they do whenever `point` does."""
         cells, feasible = self._cycle(groups, point.cells, point.counts, again=False)
         for cycle in range(1, self.cycles[groups].max(initial=0)):
@@ -69,7 +70,7 @@ class Objective:
         classes, levels = self.layout.classes, sum(self.layout.sizes)
         return scatter(counts, *self.observed, classes * levels).reshape(len(counts), classes, levels)
 
-    def _cycle(self, groups: Integers, old: Floats, counts: Floats, *, again: bool) -> tuple[Floats, Flags]:
+    def _cycle(self, groups: Ints, old: Floats, counts: Floats, *, again: bool) -> tuple[Floats, Flags]:
         cells, targets = old.copy(), np.empty_like(old)
         priors = self.table_prior, self.share_prior
         maximise(self.terms, self.margins, self.layout.cell_start, groups, counts, *priors, again, cells, targets)

@@ -4,15 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from arealink.errors import InputError
+from arealink.method.arrays import Flags, Floats, Ints
 
 MISSING = 255
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +28,10 @@ class Patterns:
     levels: Any
     counts: Floats
     sizes: tuple[int, ...]
-    classes: Integers | None = None
+    classes: Ints | None = None
     offsets: Floats | None = None
     labelled: Flags | None = None
-    group: Integers | None = None
+    group: Ints | None = None
     bag: bool = False
 
     def __post_init__(self) -> None:
@@ -61,22 +57,22 @@ class Patterns:
     def sparse(self) -> bool:
         return hasattr(self.levels, "tocsr")
 
-    def take(self, rows: Integers) -> "Patterns":
+    def take(self, rows: Ints) -> "Patterns":
         """These rows, as one group."""
         arrays = {name: getattr(self, name) for name in ("levels", "counts", "classes", "offsets", "labelled")}
         taken = {name: array[rows] for name, array in arrays.items() if array is not None}
         return Patterns(sizes=self.sizes, bag=self.bag, **taken)
 
-    def group_starts(self, groups: int) -> Integers:
+    def group_starts(self, groups: int) -> Ints:
         """The first row of each group, then the number of rows."""
         if self.group is None:
             return np.array([0] + [len(self)] * groups)
         return np.searchsorted(self.group, np.arange(groups + 1))
 
-    def slots(self, classes: int) -> Integers:
+    def slots(self, classes: int) -> Ints:
         """The class of each slot, [rows, slots]."""
         if self.classes is None:
-            slots: Integers = np.tile(np.arange(classes, dtype=np.int16), (len(self), 1))
+            slots: Ints = np.tile(np.arange(classes, dtype=np.int16), (len(self), 1))
         else:
             slots = self.classes
         if slots.max(initial=0) >= classes:

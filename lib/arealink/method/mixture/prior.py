@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arealink.errors import InputError
+from arealink.method.arrays import Floats
 from arealink.method.mixture.layout import Layout
 from arealink.method.mixture.model import Mixture
-from arealink.method.mixture.patterns import Floats
 
 
 @dataclass(frozen=True, eq=False)

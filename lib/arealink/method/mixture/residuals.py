@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from arealink.errors import InputError
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compiled import compiled
 from arealink.method.mixture.layout import starts
 from arealink.method.mixture.model import Mixture
-from arealink.method.mixture.patterns import MISSING, Flags, Floats, Integers, Patterns
+from arealink.method.mixture.patterns import MISSING, Patterns
 from arealink.method.mixture.scores import posterior
 from arealink.method.mixture.steps import TINY
 from arealink.method.mixture.terms import departures
@@ -57,7 +58,7 @@ def dependences(
 
 def two_way_tables(
     mixture: Mixture, patterns: Patterns, weights: Floats | None, fields: Sequence[int] | None
-) -> tuple[Integers, Floats]:
+) -> tuple[Ints, Floats]:
     """The pairs of fields [pairs, 2] and their expected counts [classes, pairs, most levels, most levels]."""
     if mixture.groups != 1:
         raise InputError("Dependences are measured against a mixture of one group. Take one, or fit all together.")
@@ -89,7 +90,7 @@ def two_way_tables(
     return np.column_stack([chosen[a], chosen[b]]), np.where(tables > noise, tables, 0)
 
 
-def in_class(mixture: Mixture, klass: int, pairs: Integers, observed: Floats) -> list[Dependence]:
+def in_class(mixture: Mixture, klass: int, pairs: Ints, observed: Floats) -> list[Dependence]:
     """Compare one class's two-way tables with the model's, for the pairs that no interaction holds."""
     held = np.zeros((len(mixture.sizes),) * 2, bool)
     for clique in mixture.interactions[klass]:
@@ -114,7 +115,7 @@ def independent(observed: Floats) -> Floats:
     return np.asarray(rows * columns / (rows.sum(axis=1, keepdims=True) + TINY))
 
 
-def compared(sizes: Sequence[int], klass: int, pairs: Integers, observed: Floats, fitted: Floats) -> list[Dependence]:
+def compared(sizes: Sequence[int], klass: int, pairs: Ints, observed: Floats, fitted: Floats) -> list[Dependence]:
     margins = np.array([observed.sum(axis=2), observed.sum(axis=1)])
     count = margins[0].sum(axis=1)
     deviance = 2 * (observed * np.log((observed + TINY) / (fitted + TINY)) - observed + fitted)
@@ -141,7 +142,7 @@ def _raked(fitted: Floats, observed: Floats) -> Floats:
 
 
 @compiled
-def _cross(row_start: Integers, codes: Integers, classes: Integers, weights: Floats, products: Floats) -> None:
+def _cross(row_start: Ints, codes: Ints, classes: Ints, weights: Floats, products: Floats) -> None:
     """Weighted counts of each two listed levels, in the upper triangle, and each class's total in the last cell."""
     last = products.shape[1] - 1
     for row in range(len(classes)):

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from arealink.method.arrays import Floats
 from arealink.method.mixture.model import Mixture
-from arealink.method.mixture.patterns import Floats, Patterns
+from arealink.method.mixture.patterns import Patterns
 from arealink.method.mixture.steps import expect
 from arealink.method.mixture.terms import index_terms
 

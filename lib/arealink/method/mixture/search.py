@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from arealink.method.arrays import Floats, Ints
 from arealink.method.mixture import em
 from arealink.method.mixture.layout import MAX_CELLS, connected, extended_cells
 from arealink.method.mixture.model import Mixture, normalised
 from arealink.method.mixture.objective import row_weights
-from arealink.method.mixture.patterns import Floats, Integers, Patterns
+from arealink.method.mixture.patterns import Patterns
 from arealink.method.mixture.residuals import Dependence, compared, in_class, independent, two_way_tables
 from arealink.method.mixture.steps import TINY
 
@@ -62,7 +63,7 @@ def choose_interactions(
     return fit, added
 
 
-def _copies(mixture: Mixture, pairs: Integers, observed: Floats) -> list[Dependence]:
+def _copies(mixture: Mixture, pairs: Ints, observed: Floats) -> list[Dependence]:
     """For every class, the pairs in which one field determines the other over all classes together.
 
     No single class need show it: a copied field can capture the classes, and is then constant in each.

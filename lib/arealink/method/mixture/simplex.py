@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from arealink.method.arrays import Floats
 from arealink.method.compiled import compiled, inner
-from arealink.method.mixture.patterns import Floats
 
 SLACK = 1e-10
 NEWTON_STEPS = 80

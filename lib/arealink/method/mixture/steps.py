@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compiled import compiled, inner
 from arealink.method.mixture.layout import Margins
-from arealink.method.mixture.patterns import Flags, Floats, Integers
 from arealink.method.mixture.terms import Rows, Terms
 
 # No fitted margin falls below SMALLEST and no cell below TINY, so logs stay finite and an emptied level can return.
@@ -14,7 +14,7 @@ SMALLEST = 1e-20
 TINY = 1e-200
 
 
-def scatter(values: Floats, source: Integers, target: Integers, width: int) -> Floats:
+def scatter(values: Floats, source: Ints, target: Ints, width: int) -> Floats:
     """Sums [rows, width], with column source[j] of values added to column target[j]."""
     sums = np.zeros((len(values), width))
     _scatter(np.ascontiguousarray(values), source, target, sums)
@@ -22,7 +22,7 @@ def scatter(values: Floats, source: Integers, target: Integers, width: int) -> F
 
 
 @compiled
-def _scatter(values: Floats, source: Integers, target: Integers, sums: Floats) -> None:
+def _scatter(values: Floats, source: Ints, target: Ints, sums: Floats) -> None:
     for i in range(len(values)):
         for j in range(len(source)):
             sums[i, target[j]] += values[i, source[j]]
@@ -32,7 +32,7 @@ def _scatter(values: Floats, source: Integers, target: Integers, sums: Floats) -
 def expect(
     rows: Rows,
     terms: Terms,
-    groups: Integers,
+    groups: Ints,
     cells: Floats,
     weights: Floats,
     delta: Floats,
@@ -114,8 +114,8 @@ def _log_terms(terms: Terms, used: Flags, cells: Floats, logs: Floats, constant:
 def maximise(
     terms: Terms,
     margins: Margins,
-    cell_start: Integers,
-    groups: Integers,
+    cell_start: Ints,
+    groups: Ints,
     counts: Floats,
     table_prior: Floats,
     share_prior: Floats,
@@ -164,7 +164,7 @@ def maximise(
 
 
 @inner
-def _match(table: Floats, target: Floats, index: Integers, width: int, wanted: Floats, fitted: Floats) -> None:
+def _match(table: Floats, target: Floats, index: Ints, width: int, wanted: Floats, fitted: Floats) -> None:
     for j in range(width):
         wanted[j] = fitted[j] = 0.0
     for cell in range(len(table)):

@@ -9,34 +9,35 @@ from typing import NamedTuple
 import numpy as np
 
 from arealink.errors import InputError
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compiled import compiled
 from arealink.method.mixture.bags import bag_terms
 from arealink.method.mixture.layout import Layout, starts, strides
-from arealink.method.mixture.patterns import MISSING, Flags, Floats, Integers, Patterns
+from arealink.method.mixture.patterns import MISSING, Patterns
 
 SAMPLED_ROWS = 1000
 
 
 class Rows(NamedTuple):
-    group_start: Integers  # [groups + 1]
-    classes: Integers  # [rows, slots]
+    group_start: Ints  # [groups + 1]
+    classes: Ints  # [rows, slots]
     offsets: Floats  # [rows, slots], or no rows
-    start: Integers  # [rows * slots + 1], each slot's run of `terms`
-    terms: Integers
+    start: Ints  # [rows * slots + 1], each slot's run of `terms`
+    terms: Ints
 
 
 class Terms(NamedTuple):
     """The first terms are the classes themselves, in the component of shares."""
 
-    first: Integers  # [components + 1], each component's terms
-    base: Integers  # [components]
-    klass: Integers  # [components]
-    start: Integers  # [terms + 1], each term's run of `cells`: empty if nothing is observed
-    cells: Integers
+    first: Ints  # [components + 1], each component's terms
+    base: Ints  # [components]
+    klass: Ints  # [components]
+    start: Ints  # [terms + 1], each term's run of `cells`: empty if nothing is observed
+    cells: Ints
     used: Flags  # [groups, terms]
 
 
-def index_terms(layout: Layout, patterns: Patterns, groups: int) -> tuple[Rows, Terms, tuple[Integers, Integers]]:
+def index_terms(layout: Layout, patterns: Patterns, groups: int) -> tuple[Rows, Terms, tuple[Ints, Ints]]:
     """The rows, the terms, and pairs of a term and a place in the marginals that it is an observation of."""
     if patterns.sizes != layout.sizes:
         raise InputError("The patterns and the mixture must have the same fields, with the same numbers of levels.")
@@ -82,7 +83,7 @@ def index_terms(layout: Layout, patterns: Patterns, groups: int) -> tuple[Rows, 
     return rows, terms, layout.places(owner, digits)
 
 
-def departures(patterns: Patterns) -> tuple[Integers, Integers, Integers, Integers]:
+def departures(patterns: Patterns) -> tuple[Ints, Ints, Ints, Ints]:
     """Each field's usual level (its size, for missing), and the other entries as CSR starts, fields and levels."""
     levels, sizes = patterns.levels, np.array(patterns.sizes)
     if patterns.sparse:
@@ -97,7 +98,7 @@ def departures(patterns: Patterns) -> tuple[Integers, Integers, Integers, Intege
     return np.minimum(usual, sizes), row_start, fields[:-1], values[:-1]
 
 
-def _covered(layout: Layout, owner: Integers, digits: Integers) -> tuple[Integers, Integers]:
+def _covered(layout: Layout, owner: Ints, digits: Ints) -> tuple[Ints, Ints]:
     """The cells that each term sums, as CSR starts and cells."""
     shapes = layout.shapes(np.array(layout.sizes))
     steps = strides(shapes)[owner]
@@ -115,7 +116,7 @@ def _covered(layout: Layout, owner: Integers, digits: Integers) -> tuple[Integer
 
 
 @compiled
-def _compress(levels: Integers, usual: Integers, row_start: Integers, fields: Integers, values: Integers) -> None:
+def _compress(levels: Ints, usual: Ints, row_start: Ints, fields: Ints, values: Ints) -> None:
     n = 0
     for row in range(levels.shape[0]):
         for field in range(levels.shape[1]):
@@ -127,17 +128,17 @@ def _compress(levels: Integers, usual: Integers, row_start: Integers, fields: In
 
 @compiled
 def _encode(
-    row_start: Integers,
-    fields: Integers,
-    levels: Integers,
-    sizes: Integers,
-    usual: Integers,
-    classes: Integers,
-    component: Integers,
-    stride: Integers,
-    base: Integers,
-    start: Integers,
-    codes: Integers,
+    row_start: Ints,
+    fields: Ints,
+    levels: Ints,
+    sizes: Ints,
+    usual: Ints,
+    classes: Ints,
+    component: Ints,
+    stride: Ints,
+    base: Ints,
+    start: Ints,
+    codes: Ints,
     seen: Flags,
 ) -> None:
     place = np.empty(len(base), np.int64)
@@ -162,7 +163,7 @@ def _encode(
 
 
 @compiled
-def _renumber(rows: Rows, number: Integers, used: Flags) -> None:
+def _renumber(rows: Rows, number: Ints, used: Flags) -> None:
     group_start, classes, _, start, terms = rows
     slots = classes.shape[1]
     for group in range(len(used)):

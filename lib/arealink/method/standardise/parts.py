@@ -1,8 +1,27 @@
-"""One part of a full name or a one-line address, by nameparser and usaddress."""
+"""One part of a full name or a one-line address, by nameparser and usaddress.
 
-from functools import lru_cache
+Both are slow, and know only so many words. So each word that the parser does not know gives way to a stand-in of the
+same length and look, and only the distinct shapes that remain are parsed.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arealink.method.arrays import Array, Ints
+from arealink.method.runs import spread, starts_run
+from arealink.method.standardise.strings import blank, distinct, each
+from arealink.method.tables import take, text_bytes, texts, to_numpy
 
 _NAME_PARTS = {"given": "given", "middle": "middle", "surname": "family"}
+_NAME_WORD_KINDS = ("title", "suffix", "particle", "conjunction", "bound_given", "bound_second", "relation", "name")
+"""Those of nameparser's vocabulary that bear on parsing."""
 _ADDRESS_LABELS = {
     "house_number": ("AddressNumber",),
     "street": ("StreetName", "USPSBox"),
@@ -10,29 +29,116 @@ _ADDRESS_LABELS = {
     "town": ("PlaceName",),
     "postcode": ("ZipCode",),
 }
-_REMEMBERED = 1 << 18  # the fields that take the other parts ask for the same values next
+_REMEMBERED = 1 << 17  # the fields that take the other parts ask for the same shapes next
+
+Part = tuple[str, list[tuple[int, str]]]
+"""Its text, and the parser's tokens that it is made of, each with where it starts in the whole."""
 
 
-def part_of(value: str, part: str) -> str | None:
-    if part in _NAME_PARTS:
-        return _name(value)[list(_NAME_PARTS).index(part)] or None
-    return _address(value)[list(_ADDRESS_LABELS).index(part)] or None
+def part_of(values: pa.Array, part: str) -> pa.Array:
+    """That part of each folded text, or null."""
+    stand_in, parse = (_name_word, _name) if part in _NAME_PARTS else (_address_word, _address)
+    offsets, data = text_bytes(values)
+    offsets, data = offsets - offsets[0], data[offsets[0] : offsets[-1]]
+    codes, shapes = distinct(_strings(offsets, _with_stand_ins(offsets, data, stand_in)))
+    parts = [parse(shape or "")[part] for shape in shapes.to_pylist()]
+    ends, letters = text_bytes(texts([text for text, _ in parts]))
+    sources = np.array([place for found in parts for place in _sources(*found)], np.int64)
+    lengths = np.diff(ends)[codes]
+    row, place = spread(lengths)
+    place += ends[codes][row]
+    found = np.where(sources[place] < 0, letters[place], data[offsets[row] + sources[place]])
+    return blank(_strings(np.append(0, np.cumsum(lengths)), found), lengths == 0)
 
 
-@lru_cache(_REMEMBERED)
-def _name(value: str) -> tuple[str, ...]:
+def _strings(offsets: Ints, data: Array) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def _with_stand_ins(offsets: Ints, data: Array, stand_in: Callable[[str], str]) -> Array:
+    """The same bytes, after `stand_in` has had each word between spaces and commas."""
+    starts = np.append(starts_run((data == ord(" ")) | (data == ord(","))), True)
+    starts[offsets] = True
+    words = pc.dictionary_encode(_strings(np.flatnonzero(starts), data))
+    ends, changed = text_bytes(take(each(stand_in)(words.dictionary), to_numpy(words.indices)))
+    return changed[: ends[-1]]
+
+
+def _sources(text: str, tokens: list[tuple[int, str]]) -> list[int]:
+    """Where in the whole each character of a part comes from, or -1."""
+    sources: list[int] = []
+    unused = list(tokens)
+    while len(sources) < len(text):
+        if fitting := [token for token in unused if text.startswith(token[1], len(sources))]:
+            start, word = max(fitting, key=lambda token: len(token[1]))
+            unused.remove((start, word))
+            sources += range(start, start + len(word))
+        else:
+            sources.append(-1)
+    return sources
+
+
+def _name_word(word: str) -> str:
+    return "QA".ljust(len(word), "Q") if len(word) > 2 and word.isalpha() and word not in _name_words() else word
+
+
+@cache
+def _name_words() -> frozenset[str]:
     import nameparser
 
-    parsed = nameparser.parse(value)
-    return tuple(getattr(parsed, attribute) for attribute in _NAME_PARTS.values())
+    lexicon = nameparser.Lexicon.default()
+    entries = [entry.upper() for kind in _NAME_WORD_KINDS for entry in lexicon.words(kind=kind)]
+    suffixes = [re.sub(r"\W", "", entry.upper()) for entry in lexicon.words(kind="suffix")]
+    pieces = (word[i:j] for word in suffixes for i, j in combinations(range(len(word) + 1), 2))  # PH D is PHD
+    return frozenset(
+        [*" ".join(entries).split(), *(re.sub(r"\W", "", entry) for entry in entries), *pieces, "VII", "VIII"]
+    )
 
 
 @lru_cache(_REMEMBERED)
-def _address(value: str) -> tuple[str, ...]:
+def _name(shape: str) -> dict[str, Part]:
+    import nameparser
+
+    parsed = nameparser.parse(shape)
+    return {
+        part: (
+            getattr(parsed, role),
+            [(t.span.start, t.text) for t in parsed.tokens if t.role.value == role and t.span],
+        )
+        for part, role in _NAME_PARTS.items()
+    }
+
+
+def _address_word(word: str) -> str:
+    """Of a number the parser sees the length and the closing zeros; of an unknown word, the length and any vowel."""
+    if word.isdigit():
+        return ("1" * len(word.rstrip("0"))).ljust(len(word), "0")
+    if len(word) < 3 or not word.isalpha() or word in _address_words():
+        return word
+    return ("QA" if re.search("[AEIOU]", word[1:]) else "QQ").ljust(len(word), "Q")
+
+
+@cache
+def _address_words() -> frozenset[str]:
     import usaddress
 
-    tagged = usaddress.parse(value)
-    return tuple(
-        " ".join(word for word, label in tagged if label.startswith(labels)).strip(",;")
-        for labels in _ADDRESS_LABELS.values()
+    weighed = re.findall(rb"word:([a-z]+)", Path(usaddress.MODEL_PATH).read_bytes())
+    return frozenset(
+        word.upper() for word in (*map(bytes.decode, weighed), *usaddress.DIRECTIONS, *usaddress.STREET_NAMES)
     )
+
+
+@lru_cache(_REMEMBERED)
+def _address(shape: str) -> dict[str, Part]:
+    import usaddress
+
+    tagged, end = [], 0
+    for word, label in usaddress.parse(shape):
+        end = shape.find(word, end) + len(word)
+        tagged.append((label, end - len(word), word))
+    parts = {}
+    for part, labels in _ADDRESS_LABELS.items():
+        own = [(start, word) for label, start, word in tagged if label.startswith(labels)]
+        parts[part] = " ".join(word for _, word in own).strip(",;"), [(at, word.rstrip(",;")) for at, word in own]
+    return parts

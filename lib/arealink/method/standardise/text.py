@@ -1,7 +1,6 @@
 """Text fields: from the columns of a file to one spelling of each value."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,6 @@ from arealink.method.standardise.strings import (
     as_text,
     blank,
     distinct,
-    each,
     fold,
     has,
     on,
@@ -37,7 +35,7 @@ def read_text(field: Field, reading: Reading, columns: Sequence[Column]) -> tupl
     """A dictionary array, and the rows that could not be read."""
     codes, values = _joined(field, columns)
     if reading.part:
-        values = without_placeholders(each(partial(part_of, part=reading.part))(values), field)
+        values = without_placeholders(part_of(values, reading.part), field)
     lost = np.zeros(len(values), bool)
     if field.role in CODES:
         values, lost = _as_typed(values)
