@@ -1,5 +1,6 @@
 """Both engines against the same contract, and what only Spark does, all in one session."""
 
+import shutil
 import subprocess
 import sys
 
@@ -102,6 +103,21 @@ def test_a_catalogue_table_and_orc_files_give_the_local_links_and_are_not_counte
     assert_same(plain, output)
     again = run(None, None, config, tmp_path / "run", session=spark.session)
     assert again.summary["stages"] == output.summary["stages"]
+
+
+def test_review_answers_and_labels_settle_their_pairs_as_on_the_local_engine(spark, paths, plain, tmp_path):
+    answered, labelled = sorted(plain.links)[:2]
+    for name, pair in (("answers", answered), ("labels", labelled)):
+        (tmp_path / f"{name}.csv").write_text(f"id_left,id_right,label\n{pair[0]},{pair[1]},nonmatch\n")
+    folder = shutil.copytree(plain.folder, tmp_path / "spark")
+    subprocess.run(
+        [sys.executable, "-m", "arealink", "review", folder, "--import", tmp_path / "answers.csv"], check=True
+    )
+    labels = str(tmp_path / "labels.csv")
+    local = run(*paths, CONF, shutil.copytree(folder, tmp_path / "local"), labels=labels)
+    output = run(*paths, CONF, folder, engine="spark", session=spark.session, labels=labels)
+    assert output.summary["engine"] == "spark" and plain.links - output.links == {answered, labelled}
+    assert_same(local, output)
 
 
 def test_a_deduplication_of_a_dataframe_gives_the_local_clusters(spark, data, tmp_path):

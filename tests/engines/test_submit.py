@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from pipeline.runs import CONF, ROOT, Output, assert_same, run
@@ -98,6 +99,19 @@ def test_a_step_job_is_quiet_and_the_local_engine_can_finish_its_run(paths, plai
     finished = run(*paths, CONF, tmp_path / "run")
     assert stages < set(finished.summary["stages"].values())
     assert_same(plain, finished)
+
+
+def test_the_text_job_predicts_as_the_local_engine_does(tmp_path):
+    words = {"farm": "wheat barley harvest tractor", "bank": "loan interest deposit teller"}
+    rows = [f"{label}{k},{' '.join(text.split()[k % 3 :])},{label}" for label, text in words.items() for k in range(30)]
+    (tmp_path / "train.csv").write_text("\n".join(["id,text,label", *rows]))
+    for arguments in (("fit", "train.csv", "--out", "model"), ("predict", "model", "train.csv", "--out", "spark")):
+        status, lines = submit("text.py", *arguments, folder=tmp_path)
+        assert status == 0, lines
+    command = [BIN / "arealink", "text", "predict", "model", "train.csv", "--out", "local"]
+    subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, check=True)
+    spark, local = (pq.read_table(tmp_path / name).sort_by("id").to_pylist() for name in ("spark", "local"))
+    assert spark == local and len(spark) == len(words) * len(rows)
 
 
 def test_a_cluster_that_loses_an_executor_mid_stage_gives_the_local_links(paths, tmp_path, monkeypatch):

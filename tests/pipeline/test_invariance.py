@@ -102,5 +102,5 @@ def test_skewed_work_is_cut_evenly_with_the_unsplit_result(data, tmp_path, monke
     records = [len(home) for home in (counted.folder / "homes").parts(["number"])]
     assert len(counted.units.cut) and len(pairs) >= 10 and len(records) >= 4
     assert pairs.max() <= 3 * np.median(pairs)
-    assert "zip" in columns or max(records) <= 3 * np.median(records)  # a postcode's records share one home
+    assert max(records) <= 2 * localities.LOCALITY_RECORDS
     assert_same(whole, cut)

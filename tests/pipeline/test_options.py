@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import defaultdict
 
+import pyarrow.parquet as pq
 import pytest
 
 from arealink.errors import InputError
@@ -152,6 +153,15 @@ def test_labels_overrule_the_model(plain, rerun, tmp_path):
 
 def test_a_saved_model_gives_its_own_run_again(plain, paths, tmp_path):
     assert_same(plain, run(*paths, census(), tmp_path / "run", model=str(plain.folder / "model.json")), 1e-3)
+
+
+def test_a_saved_model_whose_areas_have_changed_is_not_taken_for_the_same(plain, paths, tmp_path):
+    folder = shutil.copytree(plain.folder, tmp_path / "saved")
+    before = match_rates(run(*paths, census(), tmp_path / "run", model=str(folder / "model.json")), "first_name")
+    areas = pq.read_table(folder / "model_areas.parquet")
+    pq.write_table(areas.set_column(0, "area", areas["area"][::-1]), folder / "model_areas.parquet", row_group_size=1)
+    after = match_rates(run(*paths, census(), tmp_path / "run", model=str(folder / "model.json")), "first_name")
+    assert after["001"] == before[areas["area"][-1].as_py()] != before["001"]
 
 
 def test_a_saved_model_links_new_files_and_an_unseen_area_takes_the_pool(plain, tmp_path):

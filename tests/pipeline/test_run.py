@@ -15,6 +15,7 @@ import pytest
 from arealink.errors import InputError
 from arealink.files import lock
 from arealink.files.storage import Folder
+from arealink.pipeline.inspect import Finished
 from arealink.pipeline.run import Run, open_run
 from pipeline.runs import CONF, Output, assert_same, census, rewrite, run, save
 
@@ -59,6 +60,22 @@ def test_only_the_stages_that_a_change_reaches_are_made_again(paths, earlier, ma
     assert_same(updated, run(*paths, census(**changes), tmp_path / "fresh"))
     assert sorted(os.listdir(earlier / "work")) == sorted(updated.summary["stages"].values())
     assert (earlier / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 0)], ids=["lost", "emptied"])
+def test_a_stage_that_has_lost_a_part_is_made_again_with_those_after_it(plain, paths, earlier, made, damage):
+    damage(next(earlier.glob("work/count-*/homes/*.arrow")))
+    with pytest.raises(InputError, match="has lost some of work/"):
+        Finished.at(str(earlier)).work("count")
+    assert_same(plain, run(*paths, census(work={"partitions": 3}), earlier))
+    assert made == STAGES[1:]
+
+
+def test_results_are_on_the_disk_before_they_have_their_names(paths, earlier, monkeypatch):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file.fileno()).st_ino))
+    published = set(run(*paths, census(decision={"link": 0.5}), earlier).results()) - {"arealink.json"}
+    assert len(published) > 8 and [name for name in published if (earlier / name).stat().st_ino not in synced] == []
 
 
 def test_an_input_changed_to_the_same_size_and_time_is_read_again(data, paths, tmp_path):

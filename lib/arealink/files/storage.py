@@ -21,6 +21,7 @@ from arealink.errors import InputError
 SCHEMES = ("abfs", "abfss", "gcs", "gs", "hdfs", "s3", "s3a", "viewfs")
 """Those of pyarrow's file systems."""
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{32}")
+_TABLES = (".parquet", ".arrow")
 _FULL = "the disk that holds {} is full. Free some space and run again"
 _DENIED = "cannot write to {}: permission denied. Choose another folder"
 _FAULTS = {
@@ -69,6 +70,12 @@ class Folder:
         infos = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
         return sorted(info.base_name for info in infos if not _DRAFT.fullmatch(info.base_name))
 
+    def size(self) -> int:
+        """The bytes of all the tables in the folder and below."""
+        system, path = locate(self.uri)
+        infos = system.get_file_info(fs.FileSelector(path, recursive=True))
+        return sum(info.size for info in infos if info.is_file and info.base_name.endswith(_TABLES))
+
     def has(self, name: str) -> bool:
         system, path = locate(f"{self.uri}/{name}")
         return bool(system.get_file_info(path).type != fs.FileType.NotFound)
@@ -106,6 +113,11 @@ class Folder:
             with self._faults():
                 with system.open_output_stream(draft, compression=None) as stream:
                     yield stream
+                # A power cut could leave the name without the contents. Arrow files are most of what a job writes, and
+                # only stages have them, which `size` checks before they are used again.
+                if self.local and not name.endswith(".arrow"):
+                    with open(draft, "r+b") as written:
+                        os.fsync(written)
                 system.move(draft, path)
         except BaseException:
             with suppress(OSError):
@@ -154,7 +166,7 @@ class Folder:
 
     def parts(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Each table of the folder in turn."""
-        return (self.read(name, columns) for name in self.names() if name.endswith((".parquet", ".arrow")))
+        return (self.read(name, columns) for name in self.names() if name.endswith(_TABLES))
 
 
 def read_bytes(place: str) -> bytes:

@@ -38,7 +38,7 @@ def send_home(layout: Layout, read: Read, homes: Homes, task: int, _: Inbox) -> 
     if layout.area is not None:
         order = np.argsort(read.area_words)
         area[:] = np.append(order, -1)[find(read.area_words[order], words[:, layout.area])]
-    locality = homes.locality(layout, area, words, id_hash).astype(np.int32)
+    locality = homes.locality(layout, area, words, id_hash, read.crowded).astype(np.int32)
     origin = (task << HOME_BITS) + np.arange(len(records))
     records = with_columns(records, hash=id_hash, area=area, locality=locality, origin=origin)
     yield from scatter("records", records, homes.home[locality])

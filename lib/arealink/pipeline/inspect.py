@@ -15,7 +15,7 @@ from arealink.method.blocking import first_pass, pass_keys
 from arealink.method.compare.layout import Layout, lay_out
 from arealink.method.tables import to_numpy, whole
 from arealink.pipeline.lookup import fetch
-from arealink.pipeline.run import MARKER, SUMMARY, check_format, read_stage
+from arealink.pipeline.run import MARKER, SUMMARY, check_format, is_whole, read_stage
 from arealink.spec.linkage import Spec
 
 T = TypeVar("T")
@@ -46,8 +46,8 @@ class Finished:
 
     def work(self, stage: str) -> Folder:
         folder: Folder = self.folder / "work" / self.summary["stages"][stage]
-        if not folder.has("done.json"):
-            raise InputError(f"{self.folder.uri} has lost its work/ folder, which this needs. Run the linkage again")
+        if not is_whole(folder):
+            raise InputError(f"{self.folder.uri} has lost some of work/, which this needs. Run the linkage again")
         return folder
 
     def stage(self, name: str, kind: type[T]) -> T:

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from hashlib import sha256
 from time import perf_counter
 from typing import Any, Literal
 
 from arealink import __version__
 from arealink.engines.start import open_engine
 from arealink.files.sources import Opened
-from arealink.files.storage import Folder, read_bytes
+from arealink.files.storage import Folder
 from arealink.method.compare.answers import similarity
 from arealink.method.compare.layout import lay_out
 from arealink.method.estimate.table import Columns
@@ -22,7 +21,7 @@ from arealink.pipeline.inputs import open_files, stage_table
 from arealink.pipeline.job import Job
 from arealink.pipeline.labels import Labels, Stated, find_labels, read_labels
 from arealink.pipeline.limits import check_limits
-from arealink.pipeline.model import Model, copy_model, load_model
+from arealink.pipeline.model import Model, copy_model, load_model, model_digest
 from arealink.pipeline.read import Read, read
 from arealink.pipeline.resolve import Resolved, resolve
 from arealink.pipeline.results import Results
@@ -83,7 +82,7 @@ class Stages:
         records, counted = self.count()
         said = [list(self.stated.pairs.items()), self.stated.answers]
         labels = run.stage("labels", said, Labels, partial(find_labels, job, records, counted, self.stated))
-        saved = self.request.model and sha256(read_bytes(self.request.model)).hexdigest()
+        saved = self.request.model and model_digest(self.request.model)
         options = [job.spec.model.model_dump(), job.spec.cardinality, saved]
         return (
             records,
@@ -110,12 +109,12 @@ class Stages:
         resolved = run.stage("resolve", None, Resolved, partial(resolve, job, records, estimated, scored))
         start, draft = perf_counter(), self._draft(counted, estimated)
         copy_model(estimated.folder, draft, scored.context)
-        model = load_model(estimated.model, areas=())
+        pool = load_model(estimated.model, areas=()).pool
         cutoffs, tallies = decide(job, records, scored, resolved, estimated.fitted.unproposed_share, draft)
         summary: dict[str, Any] = {
             "format": FORMAT,
             "version": __version__,
-            **Results(job, records, counted, estimated, model, scored, cutoffs, tallies).write(draft),
+            **Results(job, records, counted, estimated, pool, scored, cutoffs, tallies).write(draft),
             "labels": {"match": int(labels.match.sum()), "nonmatch": int((~labels.match).sum())},
             "engine": job.engine.name,
             "seconds": {

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ def copy_model(source: Folder, target: Folder, context: Context | None) -> None:
 
 def load_model(path: str, areas: Collection[str] | None = None) -> Model:
     """Open model.json and, from the file beside it, at least the `areas` named: by default, all."""
-    place = Folder(Folder.at(path).uri.rpartition("/")[0])
+    place = _folder_of(path)
     try:
         saved = json.loads(read_bytes(path))
         if saved["format"] != FORMAT:
@@ -122,6 +123,17 @@ def load_model(path: str, areas: Collection[str] | None = None) -> Model:
         return Model(list(saved["fields"]), list(saved["fields"].values()), saved["passes"], pool, names, own, context)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not an arealink model. Give the model.json of a run") from None
+
+
+def model_digest(path: str) -> str:
+    """It changes with either file of a saved model."""
+    place = _folder_of(path)
+    files = [path, f"{place.uri}/{AREAS_FILE}"] if place.has(AREAS_FILE) else [path]
+    return sha256(b"".join(map(read_bytes, files))).hexdigest()
+
+
+def _folder_of(path: str) -> Folder:
+    return Folder(Folder.at(path).uri.rpartition("/")[0])
 
 
 def _read_areas(place: Folder, wanted: Collection[str] | None) -> pa.Table:

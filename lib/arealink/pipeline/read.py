@@ -21,6 +21,7 @@ from arealink.method.compare.encode import encode
 from arealink.method.compare.layout import Layout
 from arealink.method.frequency import Common, count_values, merge_common
 from arealink.method.hashing import combine, hash_text
+from arealink.method.localities import crowded, neighbourhoods
 from arealink.method.runs import runs
 from arealink.method.standardise import as_text, standardise
 from arealink.method.tables import table_of, take, texts, to_arrow, to_numpy, with_columns
@@ -53,6 +54,8 @@ class Read:
     """[sides, passes + 1]: records that have each pass's key, and then those that have none."""
     common: list[Common]
     """For each banded field."""
+    crowded: Words
+    """The neighbourhoods that are too large to keep together."""
     blocks: list[BlockSizes]
     """For each pass. A pair that several passes propose counts in each."""
 
@@ -98,6 +101,7 @@ def read(job: Job, opened: Mapping[Side, Opened], folder: Folder) -> Read:
     def by_side(name: str) -> Any:
         return np.array([sum(getattr(p, name) for p in parts if p.side == side) for side in range(len(names))])
 
+    *common, places = (merge_common(each) for each in zip(*(values for values, _ in measured), strict=True))
     return Read(
         folder=folder,
         parts=[part.name for part in parts],
@@ -108,7 +112,8 @@ def read(job: Job, opened: Mapping[Side, Opened], folder: Folder) -> Read:
         present=by_side("present"),
         unparsed=by_side("unparsed"),
         keyed=by_side("keyed"),
-        common=[merge_common(each) for each in zip(*(common for common, _ in measured), strict=True)],
+        common=common,
+        crowded=crowded(places),
         blocks=[merge_blocks(each) for each in zip(*(blocks for _, blocks in measured), strict=True)],
     )
 
@@ -136,9 +141,9 @@ def _read_split(
         for p in range(keys.shape[1]):
             key = keys[:, p][keys[:, p] != 0]
             yield from scatter(f"keys {p}", table_of(key=key | np.uint64(side)), _share(key, tasks))
-        for f in layout.banded:
-            word, count = np.unique(words[:, f][words[:, f] != 0], return_counts=True)
-            yield from scatter(f"values {f}", table_of(word=word, count=count), _share(combine(word), tasks))
+        for k, values in enumerate([*(words[:, f] for f in layout.banded), neighbourhoods(layout, words)]):
+            word, count = np.unique(values[values != 0], return_counts=True)
+            yield from scatter(f"values {k}", table_of(word=word, count=count), _share(combine(word), tasks))
         keyed = np.append(np.count_nonzero(keys, axis=0), (~keys.any(axis=1)).sum())
         yield _Part(name, row - len(table), side, areas, np.count_nonzero(words, axis=0), unparsed, keyed)
 
@@ -194,8 +199,8 @@ def _measure(layout: Layout, names: Sequence[str], _: int, inbox: Inbox) -> Iter
         if f"ids {side}" in inbox:
             _check_ids(name, inbox[f"ids {side}"])
     common = [
-        count_values(column(f"values {f}", "word", np.uint64), column(f"values {f}", "count", int))
-        for f in layout.banded
+        count_values(column(f"values {k}", "word", np.uint64), column(f"values {k}", "count", int))
+        for k in range(len(layout.banded) + 1)
     ]
     yield (
         common,

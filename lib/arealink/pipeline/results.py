@@ -11,6 +11,7 @@ from arealink.method.arrays import Floats
 from arealink.method.decide.cutoffs import Cutoffs
 from arealink.method.decide.errors import Estimate, count_estimate, dual_system
 from arealink.method.decide.rule import LINKED, STATUSES
+from arealink.method.estimate.model import Pool
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
 from arealink.method.tables import table_of, take, texts, to_arrow
 from arealink.pipeline.count import Counted
@@ -18,7 +19,6 @@ from arealink.pipeline.decide import BY_HOUSEHOLD, BY_LABEL
 from arealink.pipeline.edges import WEIGHT_BINS
 from arealink.pipeline.estimate import Estimated
 from arealink.pipeline.job import Job
-from arealink.pipeline.model import Model
 from arealink.pipeline.parameters import EVERY_PASS
 from arealink.pipeline.read import Read
 from arealink.pipeline.score import Scored
@@ -34,7 +34,7 @@ class Results:
     read: Read
     counted: Counted
     estimated: Estimated
-    model: Model
+    pool: Pool
     scored: Scored
     cutoffs: Cutoffs
     tallies: Tallies
@@ -174,7 +174,7 @@ class Results:
             self.job.layout,
             Columns(self.job.layout),
             self.estimated.fitted,
-            self.model.pool,
+            self.pool,
         )
         compared = [*self.counted.pairs.sum(axis=0), 0, 0]
         classes = [(CLASS_NAMES[k], EVERY_PASS) for k in (MATCH, HOUSEHOLD)] + [

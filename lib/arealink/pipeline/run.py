@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -28,7 +29,7 @@ RESULTS = (
     "pairs", "records", "patterns", "parameters.csv", "areas.csv", "groups.csv", "model.json", "model_areas.parquet",
     "aggregates.json", "evaluation.json", "report.html", "rescored",
 )  # fmt: skip
-_DONE = "done.json"
+_DONE, _BYTES, _MAKING = "done.json", "bytes", "making"
 _PUBLISHING, _CLEARING = "publishing.json", "clearing"
 """Under work/: the draft is complete, and lists the stages to keep; and the earlier results have yet to go."""
 T = TypeVar("T")
@@ -41,25 +42,30 @@ class Run:
     folder: Folder
     stages: dict[str, str] = field(default_factory=dict)
     """The folder under work/ of each stage so far."""
+    makings: dict[str, str] = field(default_factory=dict)
+    """What tells a stage from the same one made again, which may be cut into other parts."""
     seconds: dict[str, float] = field(default_factory=dict)
 
     def stage(self, name: str, depends_on: Any, kind: type[T], work: Callable[[Folder], T]) -> T:
         """What `work` makes in a folder of its own, unless that is there already.
 
-        The folder is named for `depends_on`, the stages before it and our version, so a stale one is never found.
+        The folder is named for `depends_on`, our version and the very making of each stage before it, so a stale one
+        is never found.
         """
-        earlier = [self.stages[other] for other in takewhile(lambda other: other != name, self.stages)]
+        earlier = [self.makings[other] for other in takewhile(lambda other: other != name, self.stages)]
         state = json.dumps([depends_on, earlier, _version()], default=str)
         self.stages[name] = f"{name}-{hashlib.sha256(state.encode()).hexdigest()[:16]}"
         folder, start = self.folder / "work" / self.stages[name], time.perf_counter()
-        if folder.has(_DONE):
+        if is_whole(folder):
             log.info("%s: already done", name)
         else:
             (self.folder / "work").remove(self.stages[name])
-            folder.write_bytes(_DONE, json.dumps(_plain(work(folder.create()))).encode())
-        result = read_stage(folder, kind)
+            made = {"result": _plain(work(folder.create()))}
+            folder.write_bytes(_DONE, json.dumps(made | {_BYTES: folder.size(), _MAKING: uuid.uuid4().hex}).encode())
+        saved = folder.read_json(_DONE)
+        self.makings[name] = saved[_MAKING]
         self.seconds.setdefault(name, round(time.perf_counter() - start, 2))
-        return result
+        return _typed(saved["result"], kind, folder)  # type: ignore[no-any-return]
 
     def draft(self) -> Folder:
         """An empty folder in which to put results together."""
@@ -92,8 +98,13 @@ def _complete_publishing(folder: Folder) -> None:
     work.remove(_PUBLISHING)
 
 
+def is_whole(stage: Folder) -> bool:
+    """Whether a stage was finished, and has lost nothing since to a power cut, a partial copy or a tidying hand."""
+    return stage.has(_DONE) and stage.read_json(_DONE)[_BYTES] == stage.size()
+
+
 def read_stage(folder: Folder, kind: type[T]) -> T:
-    return _typed(folder.read_json(_DONE), kind, folder)  # type: ignore[no-any-return]
+    return _typed(folder.read_json(_DONE)["result"], kind, folder)  # type: ignore[no-any-return]
 
 
 def check_destination(folder: Folder) -> None:

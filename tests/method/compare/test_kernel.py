@@ -1,7 +1,11 @@
 """The kernel against a plain double loop over jellyfish."""
 
 import math
+import random
+import string
+import sys
 from collections import Counter
+from types import SimpleNamespace
 
 import jellyfish
 import numpy as np
@@ -12,7 +16,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from nicknames import NickNamer
 
-from arealink.method.compare.comparer import Comparer, crossed, listed
+from arealink.method.compare.comparer import Comparer, crossed, listed, tiled
 from arealink.method.compare.encode import encode
 from arealink.method.compare.layout import lay_out
 from arealink.method.estimate.table import Columns
@@ -75,13 +79,17 @@ def words(alphabet, longest):
 
 
 LEVELS = st.lists(
-    st.sampled_from(["typo", "initial", "phonetic", "double", "nickname", "edits 1", "edits 3", "tokens 0.5"])
-    | st.integers(30, 99).map(lambda least: f"jaro_winkler 0.{least}"),
+    st.sampled_from(
+        ["typo", "initial", "phonetic", "double", "nickname", "edits 1", "edits 2.5", "edits 20", "tokens 0.5"]
+    )
+    | st.builds("{} 0.{:02}".format, st.sampled_from(["jaro_winkler", "strcmp95"]), st.integers(1, 99)),
     unique=True,
     min_size=1,
     max_size=7,
 )
-FAMILIES = st.sampled_from([("AB", 8), ("ABC ", 12), ("0123456789QXZ-", 6), ("AEIKLMNRST V", 9), ("ABCD ", 150)])
+FAMILIES = st.sampled_from(
+    [("AB", 8), ("ABC ", 12), ("0123456789QXZ-", 6), ("AEIKLMNRST V", 9), ("AEIOY1Q", 30), ("ABCD ", 150)]
+)
 VALUES = FAMILIES.flatmap(lambda family: st.lists(words(*family), min_size=2, max_size=24))
 
 
@@ -95,10 +103,27 @@ def test_text_levels_equal_a_double_loop(levels, values):
 
 @given(st.lists(words("ABCDE", 10).filter(bool), min_size=2, max_size=2, unique=True))
 def test_a_value_exactly_on_a_threshold_passes_and_one_just_under_fails(values):
-    similarity = jellyfish.jaro_winkler_similarity(*values)
-    for least in (similarity, math.nextafter(similarity, 2)):
-        if 0.01 <= least <= 1:
-            check_text({"role": "text", "levels": [f"jaro_winkler {least!r}"]}, values, values)
+    for test, function in (("jaro_winkler", jellyfish.jaro_winkler_similarity), ("strcmp95", textdistance.strcmp95)):
+        for least in (function(*values), math.nextafter(function(*values), 2)):
+            if 0.01 <= least <= 1:
+                check_text({"role": "text", "levels": [f"{test} {least!r}"]}, values, values)
+
+
+@pytest.mark.parametrize("longest", [4, 9, 17, 33, 64])
+def test_many_near_texts_across_several_lanes_equal_a_double_loop(longest):
+    rng = random.Random(longest)
+    values = ["".join(rng.choices("AEIMNRST01 ", k=longest))]
+    while len(values) < 70:
+        text, at = rng.choice(values), rng.randrange(longest)
+        slip = rng.choice(["", rng.choice("AEOUQ1 "), text[at : at + 2][::-1]])
+        values.append(text[:at] + slip + text[at + rng.randrange(3) :])
+    values = [" ".join(value.split()) or None for value in values]
+    for levels in (
+        ["typo", "edits 2", "jaro_winkler 0.95", "strcmp95 0.93", "double", "edits 5", "tokens 0.5"],
+        ["jaro_winkler 0.97", "jaro_winkler 0.9"],
+        ["jaro_winkler 0.75"],
+    ):
+        check_text({"role": "text", "levels": levels}, values, values[::-1])
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", max_codepoint=0x4E20), max_size=8), min_size=2, max_size=12))
@@ -112,6 +137,37 @@ def test_unicode_is_folded_and_then_compared(raw):
 def test_the_census_bureau_comparator_is_a_level():
     names = ["SHACKLEFORD", "SHACKELFORD", "DUNNINGHAM", "CUNNIGHAM", "JON", "JOHN", "JAN", None]
     check_text({"role": "text", "levels": ["strcmp95 0.95", "typo", "strcmp95 0.85"]}, names, names)
+
+
+def test_strcmp95_credits_just_the_characters_that_the_reference_does():
+    values = [f"PQ-{character}" for character in string.ascii_uppercase + string.digits]
+    check_text({"role": "text", "levels": ["strcmp95 0.9"]}, values, values)
+
+
+def test_a_python_similarity_is_asked_once_and_in_order_for_each_pair_of_values(monkeypatch):
+    asked = []
+    monkeypatch.setitem(sys.modules, "longer", SimpleNamespace(by=lambda a, b: asked.append((a, b)) or len(a) - len(b)))
+    field = {"role": "text", "function": "longer:by", "levels": ["function 2", "typo", "function 1"]}
+    rng = random.Random(0)
+    values = [rng.choice([None, "A", "AB", "CD", "ABC", "WXYZ", "ABCDEF"]) for _ in range(900)]
+    layout = lay_out(Spec.model_validate({"fields": {"x": field}, "passes": [[]]}))
+    comparer = Comparer(layout, encode(layout, {"x": coded(values)}, "left"))
+    rows = np.random.default_rng(0).permutation(len(values))
+    pairs = tiled(rows, rows[::-1], np.array([[0, 3, 0, 2], [3, 4, 2, 45], [4, 404, 45, 50], [404, 440, 50, 450]]))
+    answers = comparer.ask(pairs)
+    assert len(asked) == len(set(asked)) == 6 * 5
+    counted = comparer.count(pairs, answers)
+    monkeypatch.setattr("arealink.method.compare.answers.PAIRS_AT_ONCE", 20)
+    assert np.array_equal(comparer.ask(pairs), answers)
+
+    asked.clear()
+    found, tests = comparer.pick(pairs, counted.key, answers), layout.fields[0]
+    monkeypatch.setitem(TEXT_TESTS, "function", lambda a, b, least: len(a) - len(b) >= least)
+    levels = ["missing" if k == MISSING else tests.levels[k] for k in Columns(layout).levels(found.pattern)[:, 0]]
+    assert levels == [
+        text_level(tests.field, values[a], values[b]) for a, b in zip(found.left, found.right, strict=True)
+    ]
+    assert len(levels) == 6 + 43 + 2_000 + 14_400 and not asked
 
 
 def test_blocks_larger_than_a_tile_and_patterns_wider_than_64_bits_are_counted_exactly():
@@ -139,6 +195,21 @@ def test_swapped_names_count_once():
     found = compare({"first": "given_name", "last": "surname"}, left, right)[1]
     assert found["first"] == ["swapped", "swapped", "exact", "different"]
     assert found["last"] == ["missing", "missing", "exact", "different"]
+
+
+def test_a_swap_touches_no_other_pair():
+    rng, names = random.Random(0), [None, "ADAM", "BRUCE", "CLIFF", "DEXTER"]
+    people = [(rng.choice(names), rng.choice(names)) for _ in range(75)]
+    columns = dict(zip(("first", "last"), map(coded, zip(*people, strict=True)), strict=True))
+    found = compare({"first": {"role": "given_name", "levels": ["swapped"]}, "last": "surname"}, columns, columns)[1]
+
+    def expected(a, b):
+        levels = tuple(
+            "missing" if None in two else "exact" if len({*two}) == 1 else "different" for two in zip(a, b, strict=True)
+        )
+        return ("swapped", "missing") if {*levels} == {"different"} and (a[0] == b[1] or a[1] == b[0]) else levels
+
+    assert list(zip(found["first"], found["last"], strict=True)) == [expected(a, b) for a in people for b in people]
 
 
 def date_level(a, b):
