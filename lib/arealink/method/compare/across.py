@@ -34,9 +34,10 @@ def value_of(word: int) -> int:
 
 
 @inner
-def span(starts: Array, row: int) -> slice:
-    """Where a record's text lies in the heap."""
-    return slice(starts[np.uint64(row)], starts[np.uint64(row + 1)])
+def span(starts: Array, t: int, row: int) -> slice:
+    """Where a record's text lies in the heap. Unsigned places spare the checks for counting from the end."""
+    own = starts[np.uint64(t)]
+    return slice(max(own[np.uint64(row)], 0), max(own[np.uint64(row + 1)], 0))
 
 
 @inner
@@ -104,11 +105,11 @@ def lay_details(f: int, rules: Rules, records: Records, right: Array, s: Scratch
 def _lay_texts(f: int, rules: Rules, records: Records, right: Array, s: Scratch) -> int:
     b, uses, most = s.across, rules.uses[f], 0
     jaro, tokens = uses[JARO_WINKLER] | uses[STRCMP95], uses[DOUBLE] | uses[TOKENS]
-    for letter in range(CLASSES if jaro else 0):
-        for j in range(0, len(right), LANES):
+    for j in range(0, len(right) if jaro else 0, LANES):
+        for letter in range(CLASSES):
             store(b.places, (letter, j), 0)
     for j in range(len(right)):
-        text = records.heap[span(records.starts[rules.text[f]], right[j])]
+        text = records.heap[span(records.starts, rules.text[f], right[j])]
         for i in range(len(text)):
             b.letters[i + 1, j] = text[i]
         for i in range(min(len(text), PLACES) if jaro else 0):

@@ -57,7 +57,7 @@ def _add(passed: Array, j: int, levels: Lanes) -> None:
 def text_tests(f: int, row: int, rules: Rules, records: Records, n: int, most_tokens: int, s: Scratch) -> None:
     """All but the similarities of Jaro's kind."""
     a, b, uses, thresholds = (
-        records.heap[span(records.starts[rules.text[f]], row)],
+        records.heap[span(records.starts, rules.text[f], row)],
         s.across,
         rules.uses[f],
         rules.thresholds[f],
@@ -89,7 +89,7 @@ def text_tests(f: int, row: int, rules: Rules, records: Records, n: int, most_to
 def jaro_tests(f: int, row: int, rules: Rules, records: Records, right: Array, s: Scratch) -> None:
     """A similarity is worked out only where it may reach a threshold, and no earlier level has been passed."""
     a, b, uses, thresholds = (
-        records.heap[span(records.starts[rules.text[f]], row)],
+        records.heap[span(records.starts, rules.text[f], row)],
         s.across,
         rules.uses[f],
         rules.thresholds[f],
@@ -110,7 +110,7 @@ def jaro_tests(f: int, row: int, rules: Rules, records: Records, right: Array, s
         close = np.int64(s.close[first // LANES])
         while close:
             k, close = np.uint64(first + lowest_bit(close)), close & close - 1
-            other = records.heap[span(records.starts[rules.text[f]], right[k])]
+            other = records.heap[span(records.starts, rules.text[f], right[k])]
             winkler = jaro_winkler(a, other, s.own_places, s.taken) if uses[JARO_WINKLER] else 0.0
             census, rest = strcmp95(a, other, s.taken) if uses[STRCMP95] else 0.0, levels
             while rest:

@@ -36,14 +36,15 @@ def compare_field(
     lay_words(s.words[1, f, :n], b)
     while size < 2 * len(left):
         size *= 2
-    for k in range(0, size, LANES):
-        store(s.seen, k, -1)
+    first = used  # what `seen` holds below this is an earlier field's
+    for k in range(0, 0 if f else size, LANES):
+        store(s.seen, k, 0)
     for i in range(len(left)):
         word = s.words[0, f, i]
         slot = np.uint64(word) * SPREAD >> np.uint64(40) & np.uint64(size - 1)
-        while s.seen[slot] >= 0 and s.seen_word[slot] != word:
+        while (s.seen[slot] >= first) & (s.seen_word[slot] != word):
             slot = slot + np.uint64(1) & np.uint64(size - 1)
-        if s.seen[slot] < 0:
+        if s.seen[slot] < first:
             s.seen[slot], s.seen_word[slot] = used, word
             value = value_of(word)
             others = every(np.uint8(0))

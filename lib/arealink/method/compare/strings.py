@@ -6,7 +6,7 @@
 import numpy as np
 
 from arealink.method.arrays import Array
-from arealink.method.compare.lanes import Lanes, as_written, every, load, store, where
+from arealink.method.compare.lanes import Lanes, as_written, bits_of, every, load, store, where
 from arealink.method.compare.tile import SPREAD, Across
 from arealink.method.compiled import inner
 
@@ -29,6 +29,8 @@ def one_typo(a: Array, letters: Array, j: int) -> Lanes:
         deleted = same | deleted & (before == a[i])
         swapping, same = same & (after == a[i]), same & (here == a[i])
         inserted = same | inserted & (after == a[i])
+        if i == 4 and len(a) > 7 and not bits_of(replaced | deleted | inserted):
+            return same
     shorter, even, longer = load(letters, (len(a), j)), load(letters, (len(a) + 1, j)), load(letters, (len(a) + 2, j))
     return deleted & (shorter == 0) | replaced & (even == 0) | inserted & (longer == 0)
 
