@@ -124,7 +124,8 @@ def tenfold() -> None:
         row(f"{name}: spark-submit, {result['pairs_compared'] / 1e6:,.0f}M pairs", None, own.seconds)
         in_tasks = sum(map(float, re.findall(r"arealink: (?!fit the pool).*: ([\d.]+) s", own.output)))
         row(f"{name}: on the driver alone", None, 100 * (1 - in_tasks / own.seconds), "%")
-        row(f"{name}: the driver's Python process", None, own.driver_gigabytes, "GB")
+        for process, peak in zip(("JVM", "Python process"), own.driver_gigabytes, strict=True):
+            row(f"{name}: the driver's {process}", None, peak, "GB")
         row(f"{name}: run folder", None, sum(path.stat().st_size for path in RUN.rglob("*")) / 1e9, "GB")
 
 

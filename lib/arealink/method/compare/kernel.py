@@ -32,7 +32,7 @@ def walk(
             _fetch_ahead(records, pairs, tile)
         if not _mark_live(pairs, left, right, s):
             continue
-        for side, rows in enumerate((left, right)):
+        for side, rows in enumerate((left, right)):  # all at once, so that the waits for memory overlap
             for k in range(len(rows)):
                 for f in range(len(rules.kind)):
                     s.words[side, f, k] = records.words[np.uint64(rows[k]), f]

@@ -2,7 +2,7 @@
 
 numba vectorises only simple loops, and widens their numbers to 64 bits. Lanes keep their type. Operators work lane by
 lane, and a plain number stands for itself in every lane. A comparison gives a mask: bytes of 255 or 0.
-`>>` shifts zeros in, and `/` is for floats.
+`>>` shifts zeros in, and `/` is for floats. For a plain truth value, `-value` is its mask.
 """
 
 import operator

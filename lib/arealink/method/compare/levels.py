@@ -56,12 +56,8 @@ def _add(passed: Array, j: int, levels: Lanes) -> None:
 @inner
 def text_tests(f: int, row: int, rules: Rules, records: Records, n: int, most_tokens: int, s: Scratch) -> None:
     """All but the similarities of Jaro's kind."""
-    a, b, uses, thresholds = (
-        records.heap[span(records.starts, rules.text[f], row)],
-        s.across,
-        rules.uses[f],
-        rules.thresholds[f],
-    )
+    a, b = records.heap[span(records.starts, rules.text[f], row)], s.across
+    uses, thresholds = rules.uses[f], rules.thresholds[f]
     sound = records.sounds[np.uint64(rules.sound[f]), np.uint64(row)] if rules.sound[f] >= 0 else 0
     related = rules.related[np.uint64(sound & 0xFFFF if uses[NICKNAME] else 0)]
     tokens = s.own_tokens[: hash_tokens(a, s.own_tokens) if most_tokens else 0]
@@ -88,12 +84,8 @@ def text_tests(f: int, row: int, rules: Rules, records: Records, n: int, most_to
 @inner
 def jaro_tests(f: int, row: int, rules: Rules, records: Records, right: Array, s: Scratch) -> None:
     """A similarity is worked out only where it may reach a threshold, and no earlier level has been passed."""
-    a, b, uses, thresholds = (
-        records.heap[span(records.starts, rules.text[f], row)],
-        s.across,
-        rules.uses[f],
-        rules.thresholds[f],
-    )
+    a, b = records.heap[span(records.starts, rules.text[f], row)], s.across
+    uses, thresholds = rules.uses[f], rules.thresholds[f]
     levels, found = uses[JARO_WINKLER] | uses[STRCMP95], 0
     needs, alike = rules.needs[f], uses[STRCMP95] != 0
     need = int(needs[0] * 8 * len(a)), int(needs[1] * 8 * len(a)) + 1, int(needs[2] * 8 * len(a))
