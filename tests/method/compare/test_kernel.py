@@ -95,6 +95,7 @@ VALUES = FAMILIES.flatmap(lambda family: st.lists(words(*family), min_size=2, ma
 
 @settings(max_examples=300)
 @given(LEVELS, VALUES)
+@example(["strcmp95 0.01"], ["A", "E", "AB", "EB"])
 @example(["nickname", "initial"], ["BILL", "WILLIAM", "W", "PEGGY", "MARGARET", None])
 @example(["jaro_winkler 0.95"], ["AB" * 31, "AB" * 30 + "BA", "AB" * 31 + "A", "BA" * 32, "AB" * 400])
 def test_text_levels_equal_a_double_loop(levels, values):

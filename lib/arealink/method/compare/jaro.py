@@ -112,7 +112,7 @@ def strcmp95(a: Array, b: Array, taken: Array) -> float:
 
 @inner
 def _jaro(credit: float, common: int, misplaced: int, a: Array, b: Array) -> float:
-    return (credit / len(a) + credit / len(b) + (common - (misplaced >> 1)) / max(common, 1)) / 3.0
+    return (credit / len(a) + credit / len(b) + (common - (misplaced >> 1)) / common) / 3.0 if common else 0.0
 
 
 @inner
