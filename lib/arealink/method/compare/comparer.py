@@ -68,7 +68,7 @@ class Comparer:
         area = self.records.area[pairs.left[pairs.tiles[:, 0]]]
         areas = max(len(np.unique(area)), 1)
         # A table no larger than an area needs leaves the cache to the records.
-        slots = 1 << int(np.clip(np.log2(tile_starts(pairs.tiles)[-1] / areas + 1) - 2, 12, 16))
+        slots = 1 << int(np.clip(np.log2(tile_starts(pairs.tiles)[-1] / areas + 1) - 1, 12, 16))
         out = self._walk(COUNT, pairs, answers, np.zeros(2 * slots, np.uint64), np.argsort(area, kind="stable"))
         count = out[:, FIRST].copy()
         if len(out) > slots // 3 * areas:  # an area has filled the table again and again
