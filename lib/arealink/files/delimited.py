@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -43,7 +44,6 @@ class Delimited:
 
     def _parse(self) -> Iterator[pa.RecordBatch]:
         names = [str(index) for index in range(len(self.header.cells))]
-        separator = self.header.separator
         reading = arrow_csv.ReadOptions(
             column_names=names,
             skip_rows=self.header.line,
@@ -51,17 +51,12 @@ class Delimited:
             block_size=BLOCK_BYTES,
             use_threads=False,
         )
-        parsing = arrow_csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip('" \t\xa0') else "skip",
-        )
         converting = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
         )
         try:
             with self.place.open() as stream:
-                yield from arrow_csv.open_csv(stream, reading, parsing, converting)
+                yield from arrow_csv.open_csv(stream, reading, _parsing(self.header.separator), converting)
         except UnicodeError:
             raise wrong_encoding(self.place.name, self.encoding) from None
         except pa.ArrowInvalid:  # its message quotes the row
@@ -93,6 +88,16 @@ class Delimited:
                         ) from None
         except UnicodeError:
             raise wrong_encoding(name, self.encoding) from None
+
+
+@cache
+def _parsing(separator: str) -> arrow_csv.ParseOptions:
+    """Kept for good: if a thread of Arrow's is the last to hold the handler as Python exits, the process aborts."""
+    return arrow_csv.ParseOptions(
+        delimiter=separator,
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip('" \t\xa0') else "skip",
+    )
 
 
 def without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
