@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
@@ -39,10 +39,8 @@ class Model:
     def for_areas(self, names: Sequence[str]) -> Mixture:
         """A group for each area named, the pool's where the model has not seen it; then one for pairs across areas."""
         known = {name: k for k, name in enumerate(self.area_names, 2)}
-        groups = [self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])]
-        rows = [*(known.get(name, 1) for name in names), 0]
-        shares, tables = (np.vstack([getattr(some, name) for some in groups])[rows] for name in ("shares", "tables"))
-        return replace(self.pool.within, shares=shares, tables=tables)
+        every = Mixture.stack([self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])])
+        return every.take([*(known.get(name, 1) for name in names), 0])
 
     def check_fits(self, columns: Columns, name: str) -> None:
         """Refuse a configuration whose patterns mean something else."""
