@@ -22,7 +22,7 @@ from arealink.files.storage import Folder
 from arealink.method.compare.layout import lay_out
 from arealink.pipeline.inputs import wanted_columns
 from arealink.pipeline.link import Request, Stages, begin
-from arealink.pipeline.run import SUMMARY
+from arealink.pipeline.manifest import SUMMARY
 from arealink.propose.blocks import Preview, preview
 from arealink.report import write_report
 from arealink.spec.source import Side

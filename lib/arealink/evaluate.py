@@ -8,13 +8,15 @@ import pyarrow.compute as pc
 
 from arealink.errors import InputError
 from arealink.files.sources import open_source
-from arealink.files.storage import Folder
+from arealink.files.storage import Folder, json_bytes
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.measures import Tally, break_even, calibration_bins, precision_recall_curve, tally
 from arealink.method.standardise import as_text
 from arealink.method.tables import take, to_numpy, whole
+from arealink.pipeline.manifest import check_ours, replace_ours
 from arealink.spec.source import Source
 
+RESULT = "evaluation.json"
 IDS = ["id_left", "id_right"]
 
 
@@ -30,6 +32,7 @@ def evaluate(run: str, truth: str, threshold: float | None = None) -> dict[str, 
     folder = Folder.at(run)
     if not all(map(folder.has, ("summary.json", "pairs", "records"))):
         raise InputError(f"{run} is not a finished run. Give the folder that `arealink link --out` wrote")
+    check_ours(folder, [RESULT])
     given = _read_truth(truth)
     records = pa.concat_tables((folder / "records").parts())
     pairs = pa.concat_tables((folder / "pairs").parts([*IDS, "pair_probability", "probability", "decision"]))
@@ -80,7 +83,7 @@ def evaluate(run: str, truth: str, threshold: float | None = None) -> dict[str, 
     }
     if deduplication:
         result["clusters"] = _clusters(records, true_keys, positives).summary()
-    folder.write_json("evaluation.json", result)
+    replace_ours(folder, RESULT, {RESULT: json_bytes(result)})
     return result
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import count
 
 import pyarrow.csv
@@ -20,6 +21,11 @@ from arealink.pipeline.run import Run, open_run
 from pipeline.runs import CONF, Output, assert_same, census, rewrite, run, save
 
 STAGES = ["read", "count", "labels", "estimate", "score", "resolve"]
+
+
+@dataclass
+class Note:
+    text: str
 
 
 class Killed(BaseException):
@@ -126,10 +132,10 @@ def test_a_killed_process_leaves_no_lock_and_no_half_written_stage(plain, paths,
 def test_publishing_stopped_at_any_point_gives_the_old_results_or_the_new_and_never_a_mix(tmp_path, monkeypatch):
     def publish(out, text, names):
         with open_run(Folder.at(out)) as held:
-            held.stage("read", text, str, lambda folder: text)
+            held.stage("read", text, Note, lambda folder: Note(text))
             draft = held.draft()
             for name in names:
-                (draft / "pairs").create().write_bytes(name, text.encode())
+                (draft / "pairs").create().write_bytes(f"part-0000{name}.parquet", text.encode())
             for name in ("areas.csv", "summary.json"):
                 draft.write_bytes(name, text.encode())
             held.publish(draft)
@@ -143,15 +149,15 @@ def test_publishing_stopped_at_any_point_gives_the_old_results_or_the_new_and_ne
 
         return call
 
-    new, unfinished = publish(tmp_path / "new", "new", "ab"), 0
+    new, unfinished = publish(tmp_path / "new", "new", "01"), 0
     for limit in count():
         out, calls = tmp_path / str(limit), count()
-        old = publish(out, "old", "abc")
+        old = publish(out, "old", "012")
         with monkeypatch.context() as patch:
             for name in ("remove", "move", "write_bytes"):
                 patch.setattr(Folder, name, dying(getattr(Folder, name), calls, limit))
             try:
-                publish(out, "new", "ab")
+                publish(out, "new", "01")
                 break
             except Killed:
                 left = Output(out).results()
@@ -201,7 +207,41 @@ def test_a_second_run_on_one_folder_is_refused_until_the_first_ends(paths, earli
     assert run(*paths, census(), earlier).links
 
 
-def test_the_lease_of_a_killed_run_lapses(earlier, no_locks):
-    (earlier / "lease-killed").touch()
+def test_the_lease_of_a_killed_run_lapses_and_a_file_of_a_like_name_stays(earlier, no_locks):
+    for name in (f"lease-{'0' * 32}", "lease-agreement.pdf"):
+        (earlier / name).touch()
     with open_run(Folder.at(earlier)):
-        assert not (earlier / "lease-killed").exists()
+        assert not (earlier / f"lease-{'0' * 32}").exists()
+    assert (earlier / "lease-agreement.pdf").exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "contents", "first"),
+    [
+        ("score-*/done.json", "", "score"),
+        ("score-*/done.json", "[]", "score"),
+        ("score-*/done.json", '{"result": {}}', "score"),
+        ("estimate-*/model.json", "", "estimate"),
+        ("estimate-*/parameters.csv", "", "estimate"),
+    ],
+)
+def test_a_stage_with_a_damaged_file_is_made_again(plain, paths, earlier, made, path, contents, first):
+    next(earlier.glob(f"work/{path}")).write_text(contents)
+    with pytest.raises(InputError, match="has lost some of work/"):
+        Finished.at(str(earlier)).work(first)
+    assert_same(plain, run(*paths, census(), earlier))
+    assert made == STAGES[STAGES.index(first) :]
+
+
+def test_a_stage_whose_result_has_lost_a_field_is_made_again(plain, paths, earlier, made):
+    done = next(earlier.glob("work/score-*/done.json"))
+    done.write_text(done.read_text().replace('"values"', '"valves"', 1))
+    assert_same(plain, run(*paths, census(), earlier))
+    assert made == ["score", "resolve"]
+
+
+def test_an_emptied_summary_is_named_and_a_rerun_replaces_it(plain, paths, earlier):
+    (earlier / "summary.json").write_text("")
+    with pytest.raises(InputError, match=r"summary\.json is damaged"):
+        Finished.at(str(earlier))
+    assert_same(plain, run(*paths, census(), earlier))

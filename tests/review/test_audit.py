@@ -55,7 +55,7 @@ def test_a_seed_draws_the_same_pairs_however_the_run_is_cut_up(run):
     for path in (run.out / "pairs").iterdir():
         path.unlink()
     for k in range(0, len(pairs), 1000):
-        pq.write_table(pairs.slice(k, 1000), run.out / "pairs" / f"part-{k}.parquet")
+        pq.write_table(pairs.slice(k, 1000), run.out / "pairs" / f"part-{k:05}.parquet")
     assert ids(draw(run.records.run, 50, 1)[0]) == before != ids(draw(run.records.run, 50, 2)[0])
     assert len(set(before)) == 50
 
@@ -104,7 +104,7 @@ def test_belin_and_rubin_reads_a_runs_weights_and_refuses_where_they_overlap(run
             "id_right": [f"b{k}" for k in range(2 * count)],
         }
         table = pa.table({**columns, "weight": np.append(weight, weight - 5)})
-        pq.write_table(table, run.out / "pairs" / "part-0.parquet")
+        pq.write_table(table, run.out / "pairs" / "part-00000.parquet")
         printed = cli("audit", run.out, "--belin-rubin", labels, status=status)
         if not status:
             rows = json.loads((run.out / "audit.json").read_text())["belin_rubin"]["cutoffs"]

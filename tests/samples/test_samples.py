@@ -3,9 +3,12 @@
 arealink link sample.toml --out format1 --until pairs
 arealink review format1 --import answers.csv
 arealink link sample.toml --out format1 --until pairs
+
+Its arealink.json lists no files. manifest1.json is an arealink.json that lists them.
 """
 
 import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -13,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from arealink.errors import InputError
 from arealink.pipeline.inspect import Finished
 from pipeline.runs import Output, run
 
@@ -45,6 +49,23 @@ def test_the_sample_run_is_explained_reviewed_and_reported(tmp_path):
     assert ANSWERED[0] not in (folder / "labels.csv").read_text()
     printed("report", folder)
     assert (folder / "report.html").exists()
+
+
+def test_the_sample_run_is_audited(tmp_path):
+    folder = shutil.copytree(SAMPLE.folder, tmp_path / "run")
+    subprocess.run([sys.executable, "-m", "arealink", "audit", folder, "--result"], check=True)
+    assert json.loads((folder / "audit.json").read_text())["sample"]["links"] == len(SAMPLE.links)
+
+
+def test_the_sample_manifest_tells_the_sample_results_from_edited_ones(tmp_path):
+    folder = shutil.copytree(SAMPLE.folder, tmp_path / "run")
+    shutil.copy(HERE / "manifest1.json", folder / "arealink.json")
+    with open(folder / "areas.csv", "a") as file:
+        file.write("checked\n")
+    with pytest.raises(InputError, match=r"areas\.csv has changed"):
+        run(None, None, HERE / "sample.toml", folder)
+    shutil.copy(SAMPLE.folder / "areas.csv", folder)
+    assert run(None, None, HERE / "sample.toml", folder).links
 
 
 def test_the_sample_model_gives_the_sample_links_in_the_sample_folder(tmp_path):

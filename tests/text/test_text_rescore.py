@@ -8,6 +8,7 @@ import pytest
 
 from arealink.cli import main
 from arealink.errors import InputError
+from arealink.files.storage import MARKER
 from arealink.simulate import simulate
 from arealink.text.pairs import record_folds, record_groups
 from arealink.text.rescore import rescore
@@ -47,7 +48,7 @@ def plant(run, probability, match):
     pairs = pd.read_parquet(run / "pairs").assign(probability=probability)
     shutil.rmtree(run / "pairs")
     (run / "pairs").mkdir()
-    pairs.to_parquet(run / "pairs/0.parquet")
+    pairs.to_parquet(run / "pairs/part-00000.parquet")
     pairs[IDS].assign(label=np.where(match, "match", "nonmatch").tolist())[::3].to_csv(
         run.parent / "labels.csv", index=False
     )
@@ -59,7 +60,7 @@ def test_a_run_that_overlooks_a_field_is_mended_and_left_whole(linked, run):
     true = pairs.merge(truth.assign(true=1), how="left").true.notna()
     match = true & (pairs.level_first_name == "exact")
     labels = plant(run, np.random.default_rng(0).uniform(0.4, 0.6, len(pairs)), match)
-    before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+    before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file() and path.name != MARKER}
     report = rescore(str(run), labels)
     assert report["validation"][report["used"]]["errors"] < report["validation"]["run"]["errors"] / 5
     assert json.loads((run / "rescored/validation.json").read_text()) == report

@@ -26,6 +26,7 @@ def command(
     with uncollected():
         from arealink.pipeline.answers import latest, read_entries
         from arealink.pipeline.inspect import Finished
+        from arealink.pipeline.manifest import check_ours
         from arealink.review.audit import RESULT, askable, open_sample, result, save_result
         from arealink.review.calibration import belin_rubin
         from arealink.review.desk import Desk
@@ -37,6 +38,7 @@ def command(
     only_one({"--new": new, "--import": import_, "--undo": undo, "--belin-rubin": calibration})
     only_one({"--size": size, "--belin-rubin": calibration})
     records = Records(Finished.at(run))
+    check_ours(records.run.folder, [RESULT])
     if calibration is not None:
         fitted = belin_rubin(records.run, calibration, abs(seed or 0))
         save_result(records.run, "belin_rubin", fitted)

@@ -16,7 +16,7 @@ from arealink.engines.spark import SparkEngine, cluster_faults, partition
 from arealink.errors import InputError
 from arealink.files.places import ending
 from arealink.files.sources import TABLE_ROWS, in_tables
-from arealink.files.storage import Folder
+from arealink.files.storage import COPY, Folder
 from arealink.spec.source import Source
 
 _MALFORMED = "_corrupt_record"
@@ -57,7 +57,7 @@ def copy_files(engine: Engine, source: Source, folder: Folder) -> list[str]:
 
     with _reading(paths[0]):
         engine.session.read.load(paths, "binaryFile").select("path", "content").mapInArrow(save, "unused int").collect()
-    copies = [f"{folder.uri}/{own}/{name}" for own in folder.names() for name in (folder / own).names()]
+    copies = [f"{folder.uri}/{path}" for path in folder.files() if COPY.fullmatch(path)]
     if not copies:
         raise InputError(f"{paths[0]} holds no records. Check the path")
     return sorted(copies, key=lambda path: path.rpartition("/")[2])
@@ -93,7 +93,7 @@ def save_frame(frame: DataFrame, columns: Mapping[str, str], folder: Folder) -> 
 
     with _reading("the table"):
         chosen.mapInArrow(save, "unused int").collect()
-    if not folder.names():
+    if not folder.part_names():
         folder.write("part-empty.parquet", to_arrow_schema(chosen.schema).empty_table().rename_columns(names))
 
 

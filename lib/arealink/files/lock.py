@@ -1,6 +1,7 @@
 """One writer for a folder."""
 
 import os
+import re
 import threading
 import time
 import uuid
@@ -13,7 +14,7 @@ from arealink.errors import InputError
 from arealink.files.storage import Folder, locate
 
 LEASE_SECONDS = 60.0
-_LEASE = "lease-"
+_LEASE = re.compile(r"lease-[0-9a-f]{32}")
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def locked(folder: Folder) -> Iterator[None]:
 @contextmanager
 def _leased(folder: Folder) -> Iterator[None]:
     """Write a file and keep it fresh. Each run writes before it looks, so of two at once, one at most goes on."""
-    own, stop = f"{_LEASE}{uuid.uuid4().hex}", threading.Event()
+    own, stop = f"lease-{uuid.uuid4().hex}", threading.Event()
 
     def renew() -> None:
         while not stop.wait(LEASE_SECONDS / 6):
@@ -67,7 +68,7 @@ def _outlast_others(folder: Folder, own: str) -> None:
 
     def leases() -> dict[str, int]:
         infos = system.get_file_info(fs.FileSelector(path))
-        return {info.base_name: info.mtime_ns for info in infos if info.base_name.startswith(_LEASE)}
+        return {info.base_name: info.mtime_ns for info in infos if _LEASE.fullmatch(info.base_name)}
 
     others = leases()
     now = others.pop(own)  # the store's clock, which need not agree with ours

@@ -22,9 +22,14 @@ def inert(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def write_sheet(folder: Folder, name: str, table: pa.Table, *, bom: bool = False) -> None:
     """With `bom`, the file starts with the mark that Excel needs in order to read names as UTF-8."""
-    with folder.writing(name) as stream:
-        stream.write("\ufeff".encode() * bom)
-        csv.write_csv(pa.Table.from_arrays([inert(column) for column in table.columns], table.column_names), stream)
+    folder.write_bytes(name, sheet_bytes(table, bom=bom))
+
+
+def sheet_bytes(table: pa.Table, *, bom: bool = False) -> bytes:
+    stream = pa.BufferOutputStream()
+    stream.write("\ufeff".encode() * bom)
+    csv.write_csv(pa.Table.from_arrays([inert(column) for column in table.columns], table.column_names), stream)
+    return bytes(stream.getvalue())
 
 
 def read_sheet(folder: Folder, name: str, texts: Sequence[str]) -> pa.Table:

@@ -20,13 +20,19 @@ from arealink.errors import InputError
 
 SCHEMES = ("abfs", "abfss", "gcs", "gs", "hdfs", "s3", "s3a", "viewfs")
 """Those of pyarrow's file systems."""
+MARKER = "arealink.json"
+"""The file that makes a folder a run folder."""
+COPY = re.compile(r"[0-9a-f]{16}/[^/]+")
+"""The path of a text file that Spark has copied for us: a digest of its URI, and its name."""
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{32}")
 _TABLES = (".parquet", ".arrow")
+_PART = re.compile(r"(?:^|/)(?:(?:[a-z_]+-)*part-(?:\d{5,}(?:-\d{5,})?|empty)|answers/\d+-\d+)\.(?:arrow|parquet)$")
 _FULL = "the disk that holds {} is full. Free some space and run again"
 _DENIED = "cannot write to {}: permission denied. Choose another folder"
 _FAULTS = {
     errno.ENOSPC: _FULL,
     errno.EDQUOT: _FULL,
+    errno.EFBIG: "a file in {} is larger than this process may write. Raise the limit (ulimit -f) and run again",
     errno.EACCES: _DENIED,
     errno.EROFS: _DENIED,
     errno.ENOENT: "cannot write to {}: there is no such folder. On a cluster, choose one that every machine reaches",
@@ -70,39 +76,67 @@ class Folder:
         infos = system.get_file_info(fs.FileSelector(path, allow_not_found=True))
         return sorted(info.base_name for info in infos if not _DRAFT.fullmatch(info.base_name))
 
+    def files(self, *, recursive: bool = True) -> dict[str, int]:
+        """The size of each finished file, by its path from this folder; nothing if this is not a folder."""
+        found = self._list(recursive=recursive)
+        return {path: info.size for path, info in found if info.is_file and not _DRAFT.fullmatch(info.base_name)}
+
+    def _list(self, *, recursive: bool) -> list[tuple[str, fs.FileInfo]]:
+        system, root = locate(self.uri)
+        if system.get_file_info(root).type != fs.FileType.Directory:
+            return []
+        infos = system.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=recursive))
+        return sorted(((info.path.removeprefix(root).lstrip("/"), info) for info in infos), key=lambda each: each[0])
+
     def size(self) -> int:
         """The bytes of all the tables in the folder and below."""
-        system, path = locate(self.uri)
-        infos = system.get_file_info(fs.FileSelector(path, recursive=True))
-        return sum(info.size for info in infos if info.is_file and info.base_name.endswith(_TABLES))
+        return sum(size for path, size in self.files().items() if path.endswith(_TABLES))
 
     def has(self, name: str) -> bool:
         system, path = locate(f"{self.uri}/{name}")
         return bool(system.get_file_info(path).type != fs.FileType.NotFound)
 
     def remove(self, name: str) -> None:
+        """Remove a file or, of a folder, what `remove_parts` does. Nothing removes a folder with all that it holds."""
         system, path = locate(f"{self.uri}/{name}")
         kind = system.get_file_info(path).type
         if kind == fs.FileType.Directory:
-            system.delete_dir(path)
+            (self / name).remove_parts()
         elif kind == fs.FileType.File:
             system.delete_file(path)
 
-    def move(self, name: str, to: "Folder") -> None:
-        """Move a file, or a folder of files, into `to`."""
-        system, path = locate(f"{self.uri}/{name}")
-        if self.local or system.get_file_info(path).type == fs.FileType.File:
-            system.move(path, locate(f"{to.uri}/{name}")[1])
-            return
-        target = (to / name).create()  # an object store moves only files
-        for inner in (self / name).names():
-            (self / name).move(inner, target)
-        self.remove(name)
+    def remove_parts(self) -> None:
+        """Remove the parts of tables and our unfinished files, here and below, and the folders that are left empty."""
+        system = locate(self.uri)[0]
+        for path, info in reversed(self._list(recursive=True)):
+            if not info.is_file:
+                (self / path).remove_if_empty()
+            elif is_part(path) or _DRAFT.fullmatch(info.base_name):
+                system.delete_file(info.path)
+        self.remove_if_empty()
+
+    def remove_if_empty(self) -> None:
+        system, path = locate(self.uri)
+        if self.local:
+            with suppress(OSError):
+                os.rmdir(path)
+        elif system.get_file_info(path).type == fs.FileType.Directory and not self._list(recursive=False):
+            system.delete_dir(path)
+
+    def move(self, path: str, to: "Folder") -> None:
+        """Move a file to the same path from `to`."""
+        if "/" in path:
+            (to / path.rpartition("/")[0]).create()
+        system, source = locate(f"{self.uri}/{path}")
+        system.move(source, locate(f"{to.uri}/{path}")[1])
 
     def copy(self, name: str, to: "Folder") -> None:
-        system, path = locate(f"{self.uri}/{name}")
-        with system.open_input_stream(path, compression=None) as source, to.writing(name) as target:
+        with self.reading(name) as source, to.writing(name) as target:
             target.upload(source, buffer_size=1 << 22)
+
+    def reading(self, name: str) -> pa.NativeFile:
+        system, path = locate(f"{self.uri}/{name}")
+        return system.open_input_file(path)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[pa.NativeFile]:
@@ -139,34 +173,57 @@ class Folder:
             stream.write(data)
 
     def write_json(self, name: str, value: Any) -> None:
-        self.write_bytes(name, json.dumps(value, indent=1, allow_nan=False).encode())
+        self.write_bytes(name, json_bytes(value))
 
     def read_json(self, name: str) -> Any:
-        return json.loads(read_bytes(f"{self.uri}/{name}"))
+        try:
+            return json.loads(read_bytes(f"{self.uri}/{name}"))
+        except ValueError:
+            raise self._damaged(name) from None
 
     def write(self, name: str, table: pa.Table, row_group: int | None = None) -> None:
         """Write Parquet if `name` ends in .parquet, otherwise Arrow's own quicker format."""
         with self.writing(name) as stream:
             if name.endswith(".parquet"):
-                coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-                pq.write_table(
-                    table, stream, row_group, use_dictionary=coded, store_schema=False, write_statistics=False
-                )
+                write_parquet(table, stream, row_group)
             else:
                 with pa.ipc.new_file(stream, table.schema) as writer:
                     writer.write_table(table.unify_dictionaries())
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         system, path = locate(f"{self.uri}/{name}")
-        if name.endswith(".parquet"):
-            return pq.ParquetFile(path, filesystem=system).read(columns)
-        with pa.memory_map(path) if self.local else system.open_input_file(path) as file:
-            table = pa.ipc.open_file(file).read_all()
+        try:
+            if name.endswith(".parquet"):
+                return pq.ParquetFile(path, filesystem=system).read(columns)
+            with pa.memory_map(path) if self.local else system.open_input_file(path) as file:
+                table = pa.ipc.open_file(file).read_all()
+        except pa.ArrowInvalid:
+            raise self._damaged(name) from None
         return table if columns is None else table.select(columns)
 
+    def part_names(self) -> list[str]:
+        return list(filter(is_part, self.names()))
+
     def parts(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """Each table of the folder in turn."""
-        return (self.read(name, columns) for name in self.names() if name.endswith(_TABLES))
+        """Each part of the table that the folder holds."""
+        return (self.read(name, columns) for name in self.part_names())
+
+    def _damaged(self, name: str) -> InputError:
+        return InputError(f"{self.uri}/{name} is damaged. Restore it from a copy, or remove it and link again")
+
+
+def is_part(path: str) -> bool:
+    """Whether a file is named as tasks name their parts of a table."""
+    return bool(_PART.search(path))
+
+
+def write_parquet(table: pa.Table, stream: Any, row_group: int | None = None) -> None:
+    coded = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    pq.write_table(table, stream, row_group, use_dictionary=coded, store_schema=False, write_statistics=False)
+
+
+def json_bytes(value: Any) -> bytes:
+    return json.dumps(value, indent=1, allow_nan=False).encode()
 
 
 def read_bytes(place: str) -> bytes:

@@ -64,7 +64,7 @@ def stage_table(engine: Engine, spec: Spec, layout: Layout, side: Side, table: A
     Only its contents tell whether such an input has changed, so the fingerprint is a digest of the copy.
     """
     wanted, name = wanted_columns(spec, layout, side), f"the {side} table"
-    source, copy = spec.source(side), Source(path=folder.uri, format="parquet")
+    source, copies = spec.source(side), None
     if isinstance(table, pa.Table):
         table = select(table, wanted, name)
         for number, start in enumerate(range(0, max(len(table), 1), TABLE_ROWS)):
@@ -74,13 +74,14 @@ def stage_table(engine: Engine, spec: Spec, layout: Layout, side: Side, table: A
     elif table is None and is_text(source):
         from arealink.engines.frames import copy_files
 
-        copy = source.model_copy(update={"path": tuple(copy_files(engine, source, folder))})
+        copies = source.model_copy(update={"path": tuple(copy_files(engine, source, folder))})
     else:
         from arealink.engines.frames import read_frame, save_frame
 
         frame = read_frame(engine, source) if table is None else table
         save_frame(frame, match_columns(frame.columns, wanted, name), folder.create())
-    opened = open_source(copy, wanted)
+    parts = tuple(f"{folder.uri}/{name}" for name in folder.part_names())
+    opened = open_source(copies or Source(path=parts), wanted)
     files = [split for split in opened.splits if not split.first_row]
     digests = engine.run([Step(f"take in {name}", len(files), partial(_digest, files))])
     return replace(opened, name=name, fingerprint=sha256(b"".join(digests)).hexdigest())

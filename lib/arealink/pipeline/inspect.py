@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from arealink.engines.local import LocalEngine
 from arealink.errors import InputError
-from arealink.files.storage import Folder
+from arealink.files.storage import MARKER, Folder
 from arealink.method.arrays import Flags, Ints
 from arealink.method.blocking import first_pass, pass_keys
 from arealink.method.compare.layout import Layout, lay_out
 from arealink.method.tables import to_numpy, whole
 from arealink.pipeline.lookup import fetch
-from arealink.pipeline.run import MARKER, SUMMARY, check_format, is_whole, read_stage
+from arealink.pipeline.manifest import SUMMARY, check_format
+from arealink.pipeline.stage import finished_stage, stage_result
 from arealink.spec.linkage import Spec
 
 T = TypeVar("T")
@@ -46,12 +47,18 @@ class Finished:
 
     def work(self, stage: str) -> Folder:
         folder: Folder = self.folder / "work" / self.summary["stages"][stage]
-        if not is_whole(folder):
-            raise InputError(f"{self.folder.uri} has lost some of work/, which this needs. Run the linkage again")
+        if finished_stage(folder) is None:
+            raise self._lost()
         return folder
 
     def stage(self, name: str, kind: type[T]) -> T:
-        return read_stage(self.work(name), kind)
+        folder = self.folder / "work" / self.summary["stages"][name]
+        if (done := finished_stage(folder)) is None or (result := stage_result(done, kind, folder)) is None:
+            raise self._lost()
+        return result
+
+    def _lost(self) -> InputError:
+        return InputError(f"{self.folder.uri} has lost some of work/, which this needs. Run the linkage again")
 
     def fetch(self, left_ids: pa.Array, right_ids: pa.Array) -> tuple[pa.Table, Ints, Ints]:
         """As `lookup.fetch`."""

@@ -21,11 +21,12 @@ from arealink.pipeline.inputs import open_files, stage_table
 from arealink.pipeline.job import Job
 from arealink.pipeline.labels import Labels, Stated, find_labels, read_labels
 from arealink.pipeline.limits import check_limits
+from arealink.pipeline.manifest import FORMAT, SUMMARY
 from arealink.pipeline.model import Model, copy_model, load_model, model_digest
 from arealink.pipeline.read import Read, read
 from arealink.pipeline.resolve import Resolved, resolve
 from arealink.pipeline.results import Results
-from arealink.pipeline.run import FORMAT, SUMMARY, Run, check_destination, open_run
+from arealink.pipeline.run import Run, check_destination, open_run
 from arealink.pipeline.score import Scored, score
 from arealink.progress import log
 from arealink.spec.linkage import Spec
@@ -62,10 +63,8 @@ class Stages:
     def read(self) -> Read:
         spec = self.job.spec
         for side in (side for side in spec.sides if side not in self.opened):
-            (self.run.folder / "work").remove(f"input-{side}")
-            folder = self.run.folder / "work" / f"input-{side}"
             self.opened[side] = stage_table(
-                self.job.engine, spec, self.job.layout, side, self.request.tables.get(side), folder
+                self.job.engine, spec, self.job.layout, side, self.request.tables.get(side), self.run.input(side)
             )
         inputs = [self.opened[side].fingerprint for side in spec.sides]
         own = spec.model_dump(exclude={"model", "decision", "work", "cardinality"})
@@ -141,7 +140,7 @@ class Stages:
         """A draft of the results that holds copies of those which earlier stages made."""
         draft = self.run.draft()
         source, target = counted.folder / "patterns", (draft / "patterns").create()
-        for name in source.names():
+        for name in source.part_names():
             source.copy(name, target)
         if estimated is not None:
             estimated.folder.copy("parameters.csv", draft)

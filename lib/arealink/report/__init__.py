@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from arealink.errors import InputError
 from arealink.files.storage import Folder
 from arealink.pipeline.inspect import Finished
+from arealink.pipeline.manifest import check_ours, replace_ours
 from arealink.report.page import render
 from arealink.report.results import read_results
 
@@ -18,8 +18,6 @@ def write_report(folder: Folder, summary: dict[str, Any]) -> None:
 
 def rebuild(run: Finished, against: Finished | None = None) -> None:
     """Replace a finished run's report, atomically. With `against` it shows what changed since that run."""
+    check_ours(run.folder, [NAME, "evaluation.json"])
     page = render(read_results(run), None if against is None else read_results(against))
-    try:
-        run.folder.write_bytes(NAME, page)
-    except PermissionError:
-        raise InputError(f"cannot write to {run.folder.uri}. Copy the run to a folder of your own") from None
+    replace_ours(run.folder, NAME, {NAME: page})

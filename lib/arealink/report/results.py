@@ -75,7 +75,7 @@ def read_results(run: Finished) -> Results:
         run,
         folder.read_json("aggregates.json"),
         _sheet(folder, "areas.csv"),
-        _sheet(folder, "groups.csv") if folder.has("groups.csv") else None,
+        _sheet(folder, "groups.csv") if run.spec.groups and folder.has("groups.csv") else None,
         folder.read_json("evaluation.json") if folder.has("evaluation.json") else None,
     )
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from arealink.errors import InputError
-from arealink.files.storage import read_bytes
+from arealink.files.storage import json_bytes, read_bytes
 from arealink.method import audit
 from arealink.method.arrays import Floats, Ints
 from arealink.method.audit import LINK_EDGES, LINK_STRATA, OTHER_EDGES, STRATA, Findings
@@ -20,6 +20,7 @@ from arealink.method.runs import add_up, runs, spread
 from arealink.method.tables import take, texts, to_numpy, with_columns
 from arealink.pipeline.answers import Label, Marks, Pair, latest, read_entries, unchanged
 from arealink.pipeline.inspect import Finished
+from arealink.pipeline.manifest import check_ours, replace_ours
 from arealink.review.records import Records, among
 
 FORMAT = 1
@@ -143,8 +144,8 @@ def result(run: Finished, sample: Sample) -> dict[str, Any]:
 
 def save_result(run: Finished, name: str, value: dict[str, Any]) -> None:
     """Put one section into audit.json, and leave the other."""
-    saved = run.folder.read_json(RESULT) if run.folder.has(RESULT) else {}
-    run.folder.write_json(RESULT, {**saved, "format": FORMAT, name: value})
+    saved = run.folder.read_json(RESULT) if check_ours(run.folder, [RESULT]) else {}
+    replace_ours(run.folder, RESULT, {RESULT: json_bytes({**saved, "format": FORMAT, name: value})})
 
 
 def findings(pairs: Ints, stratum: Ints, labels: list[Label | None]) -> Findings:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 
 from arealink.errors import InputError
-from arealink.files.sheets import guard_ids, write_sheet
+from arealink.files.sheets import guard_ids, sheet_bytes
 from arealink.files.storage import Folder, read_bytes
 from arealink.method.tables import table_of, texts
 from arealink.pipeline.answers import (
@@ -27,7 +27,6 @@ from arealink.pipeline.answers import (
     unchanged,
 )
 from arealink.pipeline.inspect import Finished
-from arealink.pipeline.labels import label_rows
 from arealink.pipeline.settled import Settled
 from arealink.progress import log
 from arealink.review.records import Records
@@ -45,6 +44,8 @@ class Journal:
     spec: Spec
     handle: int
     entries: list[Entry]
+    written: bytes | None = None
+    """labels.csv as this process last wrote it."""
 
     def add(self, purpose: str, answers: Sequence[Answer]) -> None:
         """Store answers that one `undo` takes back together."""
@@ -62,16 +63,18 @@ class Journal:
         return last[1].answers
 
     def write_labels(self) -> None:
-        """Bring labels.csv up to date. It is made from the answers, so losing it loses nothing."""
-        answers = latest(self.entries)
-        clashes = Settled(self.spec, sure(answers)).clashes
-        table = table_of(
-            id_left=guard_ids(texts([left for left, _ in answers])),
-            id_right=guard_ids(texts([right for _, right in answers])),
-            label=texts(["unsure" if pair in clashes else answer.label for pair, answer in answers.items()]),
-            note=texts([_CLASH.format(*clashes[pair]) if pair in clashes else None for pair in answers]),
-        )
-        write_sheet(self.folder, LABELS, table, bom=True)
+        """Bring labels.csv up to date. It is made from the answers, so losing it loses nothing.
+
+        A file there that is not as we last wrote it holds someone's own work, and is moved aside.
+        """
+        path, sheet = f"{self.folder.uri}/{LABELS}", _labels_sheet(self.spec, self.entries)
+        found = read_bytes(path) if os.path.exists(path) else sheet
+        if found not in (sheet, self.written or _labels_sheet(self.spec, self.entries[:-1])):
+            kept = f"{self.folder.uri}/labels-{sha256(found).hexdigest()[:8]}.csv"
+            os.replace(path, kept)
+            log.warning("%s had labels of its own, and is now %s. To keep them in force, --import it", path, kept)
+        self.folder.write_bytes(LABELS, sheet)
+        self.written = sheet
 
     def _append(self, entry: Entry) -> None:
         _write_line(self.handle, asdict(entry), self.folder)
@@ -98,11 +101,12 @@ def open_journal(run: Finished) -> Iterator[Journal]:
             raise InputError(f"{folder.uri} is open in another review or audit. Stop that one first") from None
         data = read_bytes(name)
         journal = Journal(folder, run.spec, handle, parse_entries(data, name))
+        if b"\n" not in data and not _line({"format": FORMAT}).startswith(data.rstrip(b"\0")):
+            raise InputError(f"{name} is not a file that arealink wrote, and is in the way. Move it out of the folder")
         os.ftruncate(handle, whole := data.rfind(b"\n") + 1)
         if not whole:
             _write_line(handle, {"format": FORMAT}, folder)
             _sync_folder(folder)
-        _keep_foreign_labels(journal)
         journal.write_labels()
         yield journal
     finally:
@@ -119,24 +123,24 @@ def current(records: Records, answers: dict[Pair, Answer]) -> dict[Pair, Answer]
     }
 
 
-def _keep_foreign_labels(journal: Journal) -> None:
-    """Move labels.csv aside if it says anything that the answers do not, since it is about to be rewritten."""
-    path = f"{journal.folder.uri}/{LABELS}"
-    if not os.path.exists(path):
-        return
-    given = {(a.pair, label) for entry in journal.entries for a in entry.answers for label in (a.label, "unsure")}
-    try:
-        ours = all(row[1:] in given for row in label_rows(journal.spec, path, LABELS))
-    except InputError:
-        ours = False
-    if not ours:
-        kept = f"{journal.folder.uri}/labels-{sha256(read_bytes(path)).hexdigest()[:8]}.csv"
-        os.replace(path, kept)
-        log.warning("%s had labels of its own, and is now %s. To keep them in force, --import it", LABELS, kept)
+def _labels_sheet(spec: Spec, entries: Sequence[Entry]) -> bytes:
+    answers = latest(entries)
+    clashes = Settled(spec, sure(answers)).clashes
+    table = table_of(
+        id_left=guard_ids(texts([left for left, _ in answers])),
+        id_right=guard_ids(texts([right for _, right in answers])),
+        label=texts(["unsure" if pair in clashes else answer.label for pair, answer in answers.items()]),
+        note=texts([_CLASH.format(*clashes[pair]) if pair in clashes else None for pair in answers]),
+    )
+    return sheet_bytes(table, bom=True)
+
+
+def _line(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
 
 
 def _write_line(handle: int, value: object, folder: Folder) -> None:
-    line, size = memoryview(json.dumps(value, separators=(",", ":")).encode() + b"\n"), os.fstat(handle).st_size
+    line, size = memoryview(_line(value)), os.fstat(handle).st_size
     try:
         while line:
             line = line[os.write(handle, line) :]

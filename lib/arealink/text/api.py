@@ -14,7 +14,7 @@ from arealink.text.documents import Documents, Totals, check_documents, open_doc
 from arealink.text.model import Model
 from arealink.text.options import Columns, Options
 from arealink.text.predictions import Cutoffs, measure, write_predictions
-from arealink.text.saved import load, save
+from arealink.text.saved import FILES, load, save
 from arealink.text.training import train
 
 Place = str | os.PathLike[str]
@@ -95,7 +95,7 @@ def evaluate(
 
 @contextmanager
 def new_folder(out: Place) -> Iterator[Folder]:
-    """A folder that was new or empty, and is so again if the work fails. A new one is for its owner only."""
+    """A new or empty folder, from which our files go again if the work fails. A new one is for its owner only."""
     folder = Folder.at(out)
     try:
         if folder.names():
@@ -108,10 +108,10 @@ def new_folder(out: Place) -> Iterator[Folder]:
     try:
         yield folder
     except BaseException:
-        for name in folder.names():
+        for name in (*FILES, *folder.part_names()):
             folder.remove(name)
         if created:
-            os.rmdir(folder.uri)
+            folder.remove_if_empty()
         raise
 
 

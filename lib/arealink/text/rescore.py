@@ -1,5 +1,6 @@
 """Rescoring a finished linkage with a model trained on reviewed pairs, where validation shows a gain."""
 
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ import pyarrow.compute as pc
 from scipy.special import logit
 
 from arealink.errors import InputError
-from arealink.files.storage import Folder
+from arealink.files.storage import json_bytes, write_parquet
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.rule import DECISIONS, Edges, decide_pairs
 from arealink.method.mixture import MISSING
 from arealink.method.tables import named, table_of, to_numpy, whole, with_columns
 from arealink.pipeline.inspect import Finished
 from arealink.pipeline.labels import Stated, read_labels
+from arealink.pipeline.manifest import check_ours, replace_ours
 from arealink.pipeline.run import open_run
 from arealink.spec.linkage import Spec
 from arealink.text.pairs import SUREST, Reviewed, candidates, record_groups, validate
@@ -33,6 +35,7 @@ def rescore(run: str, labels: str) -> dict[str, Any]:
     finished = Finished.at(run)
     spec, stated = finished.spec, read_labels(finished.spec, labels)
     with open_run(finished.folder):
+        check_ours(finished.folder, [FOLDER])
         pairs = pa.concat_tables((finished.folder / "pairs").parts())
         pairs = pairs.sort_by([("id_left", "ascending"), ("id_right", "ascending")])
         ends, answer = _records(pairs, spec.dedupe), _answers(pairs, stated)
@@ -65,25 +68,19 @@ def rescore(run: str, labels: str) -> dict[str, Any]:
             "validation": results,
             "used": used,
         }
-        draft = _draft(finished.folder)
+        contents = {}
         if used:
             rescored = probability.copy()
             if len(open_rows):
                 rescored[open_rows] = candidates(reviewed)[used](reviewed).predict_proba(features[open_rows])[:, 1]
             answer = np.where(given & (answer == 0), np.where(probability >= 0.5, 1, -1), answer)
             table = _decided(pairs, spec, ends, rescored, answer)
-            draft.write("pairs.parquet", table)
+            write_parquet(table, written := BytesIO())
+            contents[f"{FOLDER}/pairs.parquet"] = written.getvalue()
             changed = pc.not_equal(*(table[name].cast(pa.string()) for name in ("decision", "run_decision")))
             report |= {"rescored": len(open_rows), "changed": int(to_numpy(changed).sum())}
-        draft.write_json("validation.json", report)
-        finished.folder.remove(FOLDER)
-        (finished.folder / "work").move(FOLDER, finished.folder)
+        replace_ours(finished.folder, FOLDER, contents | {f"{FOLDER}/validation.json": json_bytes(report)})
     return report
-
-
-def _draft(run: Folder) -> Folder:
-    (run / "work").remove(FOLDER)
-    return (run / "work" / FOLDER).create()
 
 
 def _records(pairs: pa.Table, dedupe: bool) -> Ints:

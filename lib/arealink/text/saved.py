@@ -20,6 +20,7 @@ from arealink.text.model import Model, Node
 from arealink.text.options import Options, Tokens
 
 FORMAT, VERSION = "arealink text model", 1
+FILES = ("model.json", "arrays.npz")
 _KINDS = (Bernoulli, Calibration, Lengths, Linear, Mixture, Model, Multinomial, Node, Options, Tokens)
 
 
