@@ -61,6 +61,16 @@ def test_untidy_pandas_columns_link_as_clean_ones_and_leave_nothing_behind(data,
     assert isinstance(result.records, pd.DataFrame)
 
 
+@pytest.mark.parametrize("kind", [pd.DataFrame, pa.Table.from_pandas], ids=["pandas", "arrow"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Pacific/Auckland", "America/Chicago"])
+def test_birth_dates_as_timestamps_in_a_zone_are_the_dates_that_their_owner_sees(data, expected, kind, zone):
+    left = data.census.to_pandas()
+    left["dob"] = pd.to_datetime(left.dob).dt.tz_localize(zone, nonexistent="shift_forward", ambiguous=True)
+    pairs = pa.table(arealink.link(kind(left), data.survey, CONF).pairs)
+    columns = ["id_left", "id_right", "level_dob"]
+    assert pairs.select(columns).to_pylist() == expected.pairs.select(columns).to_pylist()
+
+
 def test_paths_give_pandas_and_a_saved_model_serves_again(data, expected, tmp_path):
     pq.write_table(data.census, tmp_path / "a.parquet")
     pq.write_table(data.survey, tmp_path / "b.parquet")

@@ -1,9 +1,7 @@
 """The Python API: `link` for a whole linkage, and `stages` for one stage at a time."""
 
 import os
-import shutil
 import sys
-import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -19,6 +17,7 @@ from arealink.errors import InputError
 from arealink.files.sheets import read_sheet
 from arealink.files.sources import match_columns
 from arealink.files.storage import Folder
+from arealink.files.temporary import Temporary
 from arealink.method.compare.layout import lay_out
 from arealink.pipeline.inputs import wanted_columns
 from arealink.pipeline.link import Request, Stages, begin
@@ -32,21 +31,13 @@ _LABELS = "the labels table"
 _NEEDS_OUT = "Spark's executors cannot reach a temporary folder here. Set out to a folder that every machine reaches"
 
 
-class _Scratch:
-    """A folder that only its owner can read. It goes when nothing refers to it, or at the latest when Python ends."""
-
-    def __init__(self) -> None:
-        self.folder = Folder(tempfile.mkdtemp(prefix="arealink-"))
-        self.remove = weakref.finalize(self, shutil.rmtree, self.folder.uri, ignore_errors=True)
-
-
 @dataclass(frozen=True)
 class _Tables:
     """Gives tables of the caller's kind: Spark's if there is a `session`, otherwise Arrow's or pandas's."""
 
     session: Any
     arrow: bool
-    scratch: _Scratch | None
+    scratch: Temporary | None
 
     def of(self, table: pa.Table) -> Any:
         if self.session is not None:
@@ -175,12 +166,14 @@ def stages(
     frames = {side: value for side, value in given.items() if value is not None and side not in paths}
     session = next((frame.sparkSession for frame in frames.values() if _is_spark(frame)), None)
     tables = {
-        side: frame if _is_spark(frame) else _to_arrow(frame, wanted_columns(spec, lay_out(spec), side), side)
+        side: frame
+        if _is_spark(frame)
+        else _to_arrow(frame, wanted_columns(spec, lay_out(spec), side), side, spec.source(side).timezone)
         for side, frame in frames.items()
     }
     if out is None and master and not master.startswith(("local", "sc://")):
         raise InputError(_NEEDS_OUT)
-    scratch = _Scratch() if out is None else None
+    scratch = Temporary() if out is None else None
     arrow = bool(frames) and not _is_pandas(next(iter(frames.values())))
     with ExitStack() as stack:
         if scratch is not None:  # a notebook keeps the last traceback, and with it the folder
@@ -205,13 +198,16 @@ def _labels_file(labels: Any) -> Iterator[str | None]:
         yield None if labels is None else os.fspath(labels)
         return
     wanted = dict.fromkeys(("id_left", "id_right", "label"), "labels")
-    with tempfile.TemporaryDirectory(prefix="arealink-") as folder:
-        path = f"{folder}/labels.parquet"
-        pq.write_table(labels.toArrow() if _is_spark(labels) else _to_arrow(labels, wanted, "labels"), path)
-        try:
-            yield path
-        except InputError as error:
-            raise InputError(str(error).replace(path, _LABELS)) from None
+    table = labels.toArrow() if _is_spark(labels) else _to_arrow(labels, wanted, "labels")
+    temporary = Temporary()
+    path = f"{temporary.folder.uri}/labels.parquet"
+    try:
+        pq.write_table(table, path)
+        yield path
+    except InputError as error:
+        raise InputError(str(error).replace(path, _LABELS)) from None
+    finally:
+        temporary.remove()
 
 
 def _is_spark(table: Any) -> bool:
@@ -222,7 +218,7 @@ def _is_pandas(table: Any) -> bool:
     return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
 
 
-def _to_arrow(table: Any, wanted: Mapping[str, str], name: str) -> pa.Table:
+def _to_arrow(table: Any, wanted: Mapping[str, str], name: str, zone: str | None = None) -> pa.Table:
     """A pandas DataFrame's wanted columns, a named index among them, or all of anything that Arrow reads."""
     if not _is_pandas(table):
         if not hasattr(table, "__arrow_c_stream__"):
@@ -232,13 +228,15 @@ def _to_arrow(table: Any, wanted: Mapping[str, str], name: str) -> pa.Table:
     names = [str(column) for column in (*table.columns, *levels)]
     columns = [column for _, column in table.items()] + [table.index.get_level_values(level) for level in levels]
     matched = match_columns(names, wanted, f"the {name} table")
-    return pa.Table.from_arrays([_column(columns[names.index(own)]) for own in matched.values()], list(matched))
+    return pa.Table.from_arrays([_column(columns[names.index(own)], zone) for own in matched.values()], list(matched))
 
 
-def _column(values: Any) -> pa.Array:
+def _column(values: Any, zone: str | None) -> pa.Array:
     """A column of several types, such as 2134 beside "K1A 0B1", becomes text. Every kind of NaN becomes null."""
     import pandas as pd
 
+    if isinstance(values.dtype, pd.DatetimeTZDtype) and zone is None:  # as pandas shows them, by its own zone rules
+        values = pd.DatetimeIndex(values).tz_localize(None)
     if isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
         values = values.astype(object)
     if values.dtype != object:

@@ -89,7 +89,7 @@ def evaluate(run: str, truth: str, threshold: float | None = None) -> dict[str, 
 
 def _read_truth(path: str) -> pa.Table:
     """The distinct rows."""
-    splits = open_source(Source(path=path), dict.fromkeys(IDS, "each true pair's ids")).splits
+    splits = open_source(Source(path=path), dict.fromkeys(IDS, "each true pair's ids"), "table").splits
     parts = [pa.table([as_text(table[name]) for name in IDS], IDS) for split in splits for table in split.read()]
     schema = pa.schema(dict.fromkeys(IDS, pa.string()))
     truth = pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in parts)])

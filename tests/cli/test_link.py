@@ -2,9 +2,12 @@
 
 import json
 import runpy
+import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pytest
@@ -129,6 +132,75 @@ def test_bad_input_is_explained_with_status_2_and_nothing_is_lost(link, fault):
     assert status == 2 and message in said.partition("error: ")[2] and "Traceback" not in said
     assert {path: path.read_bytes() for path in Path().iterdir() if path.name != "run"} == before
     assert not Path("run/summary.json").exists()
+
+
+def test_a_run_folder_inside_the_input_folder_is_no_part_of_the_input(link):
+    Path("people").mkdir()
+    Path("left.csv").rename("people/left.csv")
+    for _ in range(2):
+        assert link("--left", "people", "--out", "people/run")[0] == 0
+    assert Output(Path("people/run")).summary["records"]["left"] == len(LEFT)
+
+
+def shortened(value):
+    """Copies of a JSON value, each with one array cut short. Of an array of arrays, the first within is cut too."""
+    if isinstance(value, dict):
+        yield from ({**value, key: cut} for key, item in value.items() for cut in shortened(item))
+    elif isinstance(value, list) and value:
+        yield value[:-1]
+        yield from ([cut, *value[1:]] for cut in shortened(value[0]))
+        yield from [[each[:-1] for each in value]] if all(isinstance(each, list) and each for each in value) else []
+
+
+def test_a_model_with_any_array_cut_short_is_refused_by_name(link):
+    assert link("--out", "first")[0] == 0
+    model = json.loads(Path("first/model.json").read_text())
+    cuts = [cut for cut in shortened(model) if cut["ignored"] == model["ignored"]]
+    assert len(cuts) > 30
+    for cut in cuts:
+        Path("first/cut.json").write_text(json.dumps(cut))
+        status, said = link("--model", "first/cut.json")
+        assert status == 2 and "error: first/cut.json " in said
+
+
+def test_a_limit_on_the_size_of_files_is_named():
+    limited = ["sh", "-c", 'ulimit -f 16 && exec "$@"', "sh", sys.executable, "-m", "arealink", "link", *FILES]
+    done = subprocess.run(limited, capture_output=True, text=True)
+    assert done.returncode == 2 and "ulimit -f" in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("allocate", [np.empty, pa.allocate_buffer], ids=["numpy", "arrow"])
+def test_running_out_of_memory_in_a_task_is_named(link, monkeypatch, allocate):
+    monkeypatch.setattr("arealink.pipeline.read.hash_text", lambda _: allocate(1 << 58))
+    status, said = link()
+    assert status == 2 and "error: there is not enough memory" in said
+
+
+def test_what_is_not_used_is_counted_with_the_name_of_its_file(link):
+    def born(k, row):
+        return "unclear" if k == 1 else f"{date.today().year + 40}-03-28" if k % 4 == 0 else row["dob"]
+
+    left(rewrite(DATA.census, dob=born))()
+    header, *lines = Path("left.csv").read_text().splitlines()
+    units = ",".join("yyyy-mm-dd" if name == "dob" else "text" for name in DATA.census.column_names)
+    Path("left.csv").write_text("\n".join([header, units, *lines, f"Total,,,,,,,,{len(LEFT)},,"]))
+    status, said = link("--left", str(Path("left.csv").resolve()))
+    output, late = Output(Path("run")), len(LEFT[::4])
+    assert status == 0 and output.summary["records"]["left"] == len(LEFT)
+    assert {each["reason"]: (each["field"], each["count"], each["files"]) for each in output.summary["unused"]} == {
+        "not a record": (None, 2, ["left.csv"]),
+        "unparsed": ("dob", 1, ["left.csv"]),
+        "in the future": ("dob", late, ["left.csv"]),
+    }
+    for note in ("2 rows of left.csv", "1 value of dob in left.csv", f"{late} values of dob in left.csv (left) lie in"):
+        assert f"Note: {note}" in said
+    assert {row["level_dob"] for (own, _), row in output.pairs.items() if own in LEFT[::4]} == {"missing"}
+    assert str(Path.cwd()) not in Path("run/report.html").read_text()
+
+
+def test_a_column_that_cannot_be_read_is_refused_with_the_name_of_its_file(link):
+    left(rewrite(DATA.census, dob=lambda k, row: "unclear"))()
+    assert '"dob" in the left file (left.csv)' in link()[1]
 
 
 def test_a_failed_rerun_leaves_the_earlier_results_whole(link):

@@ -3,17 +3,24 @@
 import shutil
 import subprocess
 import sys
+import traceback
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
 
 from arealink.engines import Send, Step, scatter
 from arealink.engines.local import LocalEngine
 from arealink.engines.start import open_engine
 from arealink.errors import InputError
+from arealink.files.sources import open_source
+from arealink.method.standardise import as_text
 from arealink.method.tables import table_of, to_numpy
+from arealink.spec.source import Source
 from pipeline.runs import CONF, Output, assert_same, census, run
 
 
@@ -84,7 +91,11 @@ def test_a_tasks_input_error_reaches_the_caller_and_stops_later_steps(engine, tm
 
 @pytest.mark.parametrize(
     ("error", "message"),
-    [(OSError(28, "No space left on device"), "is full"), (ImportError("No module named 'numba'"), "import numba")],
+    [
+        (OSError(28, "No space left on device"), "is full"),
+        (ImportError("No module named 'numba'"), "import numba"),
+        (MemoryError(), "not enough memory"),
+    ],
 )
 def test_a_fault_of_the_cluster_is_explained(spark, error, message):
     def fail(task, _):
@@ -157,6 +168,95 @@ def test_what_spark_cannot_read_is_explained_without_a_value(spark, tmp_path, ca
     with pytest.raises(InputError, match=message) as caught:
         run(None, None, census(left=source), tmp_path / "run", session=spark.session)
     assert "ZEBEDEE" not in str(caught.value) + "".join(capfd.readouterr())
+
+
+@pytest.fixture
+def berlin(spark):
+    before = spark.session.conf.get("spark.sql.session.timeZone")
+    spark.session.conf.set("spark.sql.session.timeZone", "Europe/Berlin")
+    yield spark.session
+    spark.session.conf.set("spark.sql.session.timeZone", before)
+
+
+def patterns_of(output):
+    return sorted(map(str, output.table("patterns")))
+
+
+def test_timestamps_of_a_berlin_session_keep_their_dates_or_their_zone_is_asked_for(berlin, paths, plain, tmp_path):
+    frame = berlin.read.parquet(paths[0])
+    frame = frame.fillna({"dob": "9999-12-31"})
+    frame = frame.withColumn("dob", frame.dob.cast("timestamp"))
+    output = run(None, paths[1], census(), tmp_path / "a", "patterns", session=berlin, tables={"left": frame})
+    assert patterns_of(output) == patterns_of(plain)
+
+    frame.write.parquet(written := str(tmp_path / "written"))
+    assert pq.ParquetFile(next(Path(written).glob("*.parquet"))).schema.column(7).physical_type == "INT96"
+    with pytest.raises(InputError, match="set timezone = "):
+        run(written, paths[1], census(), tmp_path / "b", "patterns")
+    output = run(written, paths[1], census(left={"timezone": "Europe/Berlin"}), tmp_path / "b", "patterns")
+    assert patterns_of(output) == patterns_of(plain)
+
+    berlin.conf.set("spark.sql.session.timeZone", "UTC")
+    berlin.read.parquet(written).createOrReplaceTempView("born")
+    with pytest.raises(InputError, match="set timezone = "):
+        run(None, paths[1], census(left={"table": "born"}), tmp_path / "c", "patterns", session=berlin)
+    config = census(left={"table": "born", "timezone": "Europe/Berlin"})
+    assert patterns_of(run(None, paths[1], config, tmp_path / "c", "patterns", session=berlin)) == patterns_of(plain)
+
+
+@pytest.mark.parametrize("calendar", ["CORRECTED", "LEGACY"])
+def test_early_and_late_dates_that_spark_wrote_come_back(berlin, tmp_path, calendar):
+    dates = ["0001-01-01", "1890-05-05", "1945-07-01", "1985-03-28", "2068-07-01", "9999-12-31"]
+    frame = berlin.createDataFrame([(each,) for each in dates], "day string").coalesce(1)
+    writer = frame.select(frame.day.cast("timestamp")).write
+    berlin.conf.set("spark.sql.parquet.int96RebaseModeInWrite", calendar)
+    writer.parquet(str(tmp_path / "days"))
+    berlin.conf.unset("spark.sql.parquet.int96RebaseModeInWrite")
+    table = open_source(Source(path=str(tmp_path / "days"), timezone="Europe/Berlin"), {"day": ""}).head(9)
+    assert as_text(table["day"]).to_pylist() == [None, *dates[1:-1], None]
+
+
+def test_the_csv_that_spark_writes_comes_back(spark, tmp_path):
+    cells = ['Robert "Bob" X', "a\\b", 'a,"b",c', "x, y\\", '"', "z\\", 'one\ntwo "2"', 'q\\"r', 'end"', "\\N", None]
+    rows = [(str(k), a, b) for k, (a, b) in enumerate(product(cells, cells))]
+    frame = spark.session.createDataFrame(rows, "id string, a string, b string").coalesce(1)
+    for header in (True, False):
+        frame.write.csv(path := str(tmp_path / str(header)), header=header)
+        table = open_source(Source(path=path, header=None if header else False), None).head(999)
+        assert [tuple(row.values()) for row in table.to_pylist()] == rows
+
+
+@pytest.mark.parametrize(("kind", "mark"), [("Hudi", ".hoodie/x"), ("Iceberg", "metadata/v1.metadata.json")])
+def test_spark_does_not_read_the_files_of_a_table_format_as_plain_ones(spark, paths, tmp_path, kind, mark):
+    spark.session.read.parquet(paths[0]).write.orc(str(tmp_path / "table/data"))
+    (tmp_path / "table" / mark).parent.mkdir()
+    (tmp_path / "table" / mark).write_text("{}")
+    config = census(left={"path": str(tmp_path / "table/data"), "format": "orc"})
+    with pytest.raises(InputError, match=f"is a table in the {kind} format"):
+        run(None, None, config, tmp_path / "run", session=spark.session)
+
+
+def test_no_reader_option_is_stored_logged_or_part_of_a_fingerprint(spark, paths, tmp_path, capfd):
+    spark.session.read.parquet(paths[0]).write.orc(path := str(tmp_path / "census.orc"))
+    stages = []
+    for password in ("swordfish", "marlin"):
+        config = census(left={"path": path, "options": {"password": password}})
+        stages.append(run(None, paths[1], config, tmp_path / "run", session=spark.session).summary["stages"])
+        files = [file for file in (tmp_path / "run").rglob("*") if file.is_file()]
+        assert [file for file in files if password.encode() in file.read_bytes()] == []
+    assert stages[0] == stages[1]
+    options = {"url": "jdbc:none:people;password=swordfish", "dbtable": "people", "driver": "swordfish"}
+    with pytest.raises(InputError, match="Spark cannot read") as caught:
+        run(None, None, census(left={"format": "jdbc", "options": options}), tmp_path / "b", session=spark.session)
+    said = "".join(capfd.readouterr())
+    assert "swordfish" not in "".join(traceback.format_exception(caught.value)) + said and "Exception" not in said
+
+
+def test_spark_is_given_the_options_themselves(spark, data, paths, plain, tmp_path):
+    data.census.to_pandas().to_json(tmp_path / "a.json", orient="records", indent=1)
+    config = census(left={"path": str(tmp_path / "a.json"), "options": {"multiLine": "true"}})
+    output = run(None, paths[1], config, tmp_path / "run", "patterns", session=spark.session)
+    assert patterns_of(output) == patterns_of(plain)
 
 
 CLIENT = """

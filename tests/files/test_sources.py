@@ -2,11 +2,12 @@ import csv
 import gzip
 import io
 import pickle
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from arealink.errors import InputError
@@ -74,13 +75,20 @@ def test_gzip_uris_and_named_encodings_are_read(save):
 
 
 @given(st.lists(st.tuples(*[st.text('ab,;"\n\\ é', max_size=5)] * 2), max_size=6), st.sampled_from(",;\t"))
+@example([(";\n", ";")], ";")
 def test_what_the_csv_module_writes_comes_back(tmp_path_factory, cells, separator):
     rows = [(str(number), *row) for number, row in enumerate(cells)]
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([list(WANTED), *rows])
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_bytes(text.getvalue().encode())
-    assert rows_of(path) == [tuple(cell or None for cell in row) for row in rows]
+    expected = [tuple(cell or None for cell in row) for row in rows]
+    assert rows_of(path, quoting="doubled") == expected
+    try:
+        assert rows_of(path) == expected
+    except InputError as error:  # only where the same bytes are also whole records with ditto marks
+        first, last = map(int, re.findall(r"line (\d+)", str(error)))
+        assert sum(line.count(separator) >= 2 for line in text.getvalue().split("\n")[first - 1 : last]) >= 2
 
 
 def test_a_row_with_only_unwanted_cells_is_kept(save):
@@ -107,17 +115,14 @@ def test_a_header_alone_is_an_empty_table(save, text):
         (f"id,last_name,zip\n1,A,1\n2,{'Secret' * 200},1\n", 'record 2: the cell in "last_name" is longer'),
         ("id,last_name,zip" + ",x" * 2000 + "\n", "the limit is 2,000"),
         ("", "is empty"),
+        ("1,Secret,02134\nid,last_name,zip\n2,B,10001\n", "line 1: a record comes before the header"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_fault_is_named_without_showing_a_record(save, text, cause):
     message = refusal(save(text))
     assert cause in message
     assert "Secret" not in message
-
-
-def test_without_names_a_record_is_not_taken_for_the_header(save):
-    assert "is a header" in refusal(save("1,Ann,02134\n2,Bob,10001\n3,Cy,10002\n"), None)
 
 
 def test_faults_far_down_a_file_are_found(save, monkeypatch):
@@ -144,8 +149,64 @@ def test_a_partitioned_folder_keeps_its_codes_as_written(tmp_path):
     pq.write_to_dataset(table, tmp_path, partition_cols=["area"])
     (tmp_path / "_SUCCESS").touch()
     assert sorted(rows_of(tmp_path, {"id": "", "area": ""})) == [(1, "017"), (2, "a/b c"), (3, None)]
-    (tmp_path / "_delta_log").mkdir()
-    assert "Delta" in refusal(tmp_path)
+
+
+TABLE_FORMATS = {
+    "Delta": "_delta_log/00000000000000000000.json",
+    "Hudi": ".hoodie/hoodie.properties",
+    "Iceberg": "metadata/00001-5f2f8166.metadata.json",
+    "Paimon": "snapshot/snapshot-1",
+}
+
+
+@pytest.mark.parametrize("kind", TABLE_FORMATS)
+@pytest.mark.parametrize(
+    "path",
+    [
+        "lake/table",
+        "lake/table/*.parquet",
+        "lake/table/area=002",
+        "lake/table/area=002/b.parquet",
+        "lake",
+        "lake/*",
+        "link",
+    ],
+)
+def test_no_way_into_a_table_format_reads_its_deleted_rows(tmp_path, kind, path):
+    for name in ("a.parquet", "area=002/b.parquet"):
+        (tmp_path / "lake/table" / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({"id": [1]}), tmp_path / "lake/table" / name)
+    (tmp_path / "link").symlink_to(tmp_path / "lake/table/area=002")
+    assert rows_of(tmp_path / path, {"id": ""})
+    mark = tmp_path / "lake/table" / TABLE_FORMATS[kind]
+    mark.parent.mkdir()
+    mark.write_text("{}")
+    assert f"lake/table is a table in the {kind} format" in refusal(tmp_path / path, {"id": ""})
+
+
+def test_files_beside_a_table_or_a_folder_called_metadata_are_read(tmp_path):
+    for folder in ("table/_delta_log", "metadata", "people"):
+        (tmp_path / folder).mkdir(parents=True)
+    pq.write_table(pa.table({"id": [1]}), tmp_path / "people/a.parquet")
+    assert rows_of(tmp_path / "people", {"id": ""}) == [(1,)]
+
+
+@pytest.mark.parametrize("wanted", [WANTED, None], ids=["named", "unnamed"])
+@pytest.mark.parametrize("pattern", ["", "*"])
+def test_what_else_a_folder_of_parts_holds_is_passed_over(save, tmp_path, wanted, pattern):
+    save("", "part-0.csv")
+    save(gzip.compress(b""), "part-1.csv.gz")
+    save("id,last_name,zip\n", "part-2.csv")
+    save(gzip.compress(CLEAN.encode()), "PART-3.CSV.GZ")
+    save("", "part-4.parquet")
+    save("\n", "part-5.csv")
+    save("marker", "area=1_$folder$")
+    save('id = "id"', "link.toml")
+    (tmp_path / "run").mkdir()
+    save("{}", "run/arealink.json")
+    save("area,links\n1,2\n", "run/areas.csv")
+    assert rows_of(tmp_path / pattern, wanted) == ROWS
+    assert "is empty" in refusal((str(tmp_path / "part-0.csv"), str(tmp_path / "part-2.csv")))
 
 
 def test_stacked_files_may_differ_in_order_and_type(save, tmp_path):

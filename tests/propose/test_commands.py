@@ -45,6 +45,31 @@ def test_init_asks_about_ambiguous_dates_and_refuses_files_with_nothing_in_commo
     assert not (tmp_path / "b.toml").exists()
 
 
+def test_init_refuses_a_file_with_no_header_until_told_and_then_keeps_its_first_person(people, tmp_path, capsys):
+    columns = ["first_name", "last_name", "street"]
+    frame = people[0][columns].dropna().head(400)
+    frame.iloc[0] = first = ["ZEBULON", "QUIXOTE", "OLD RECTORY"]
+    frame.to_csv(tmp_path / "a.csv", index=False, header=False)
+    frame[1:].to_csv(tmp_path / "b.csv", index=False)
+    arguments = ("init", tmp_path / "a.csv", tmp_path / "b.csv", "--out", tmp_path / "a.toml")
+    assert run(*arguments) == 2
+    said = capsys.readouterr().err
+    assert "--header no" in said and "[left]" not in said
+    assert run(*arguments, "--header", "no", "--header", "yes") == 0
+    assert run("link", tmp_path / "a.toml", "--out", tmp_path / "run") == 0
+    assert json.loads((tmp_path / "run/summary.json").read_text())["records"] == {"left": 400, "right": 399}
+    shown = [tmp_path / name for name in ("a.toml", "run/summary.json", "run/model.json", "run/report.html")]
+    said += "".join([*capsys.readouterr(), *(path.read_text() for path in shown)])
+    assert [value for value in first if value in said] == []
+
+
+def test_init_names_its_own_option_for_an_encoding(tmp_path, capsys):
+    (tmp_path / "a.csv").write_bytes("name,town\nMüller,Köln\n".encode("windows-1252"))
+    assert run("init", tmp_path / "a.csv", "--out", tmp_path / "a.toml") == 2
+    said = capsys.readouterr().err
+    assert "--encoding windows-1252" in said and "[left]" not in said
+
+
 def test_blocks_counts_what_a_join_does(people):
     left, right, _ = people
     keys = [["phone"], ["zip", "dob"]]

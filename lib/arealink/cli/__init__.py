@@ -9,7 +9,7 @@ from importlib import import_module
 
 import typer
 
-from arealink.errors import InputError
+from arealink.errors import InputError, limit_reached
 from arealink.progress import log
 
 COMMANDS = (
@@ -29,9 +29,27 @@ COMMANDS = (
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Run a command and exit: 0 done, 2 a fault in the input or configuration, 1 a fault of ours."""
+    """Run a command and exit: 0 done, 2 a fault in the input or a limit of the machine, 1 a fault of ours."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engines use every core, and idle BLAS threads spin
     arguments = list(sys.argv[1:] if argv is None else argv)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s arealink: %(message)s", "%H:%M:%S"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    try:
+        _app(arguments)(arguments, prog_name="arealink")
+    except Exception as error:
+        if (message := str(error) if isinstance(error, InputError) else limit_reached(error)) is None:
+            raise
+        print(f"error: {message}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        log.removeHandler(handler)
+        gc.freeze()  # or Python would comb through all of numba before it exits
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    """With only the command that the arguments name, if they name one."""
     # Rich tracebacks would print local variables, which hold personal data.
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help="Census-scale record linkage, with no training data.")(lambda: None)
@@ -41,15 +59,4 @@ def main(argv: Sequence[str] | None = None) -> None:
             app.add_typer(module.app, name=name)
         else:
             app.command(name)(module.command)
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s arealink: %(message)s", "%H:%M:%S"))
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
-    try:
-        app(arguments, prog_name="arealink")
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
-    finally:
-        log.removeHandler(handler)
-        gc.freeze()  # or Python would comb through all of numba before it exits
+    return app

@@ -2,10 +2,16 @@
 
 import os
 import shlex
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+
+class Answer(StrEnum):
+    yes = "yes"
+    no = "no"
 
 
 def command(
@@ -15,6 +21,10 @@ def command(
     encoding: Annotated[
         list[str] | None, typer.Option(help="Of text that is not UTF-8. Give it twice if the files differ.")
     ] = None,
+    header: Annotated[
+        list[Answer] | None,
+        typer.Option(help="Whether a CSV file's first row names its columns. Give it twice if the files differ."),
+    ] = None,
 ) -> None:
     """Propose a configuration from the names and contents of the files' columns."""
     from arealink.errors import InputError
@@ -23,7 +33,8 @@ def command(
 
     if os.path.lexists(out):
         raise InputError(f"{out} exists, and is left as it is. Give --out a new name")
-    proposal = propose([left] if right is None else [left, right], encoding or ["utf-8"])
+    headers = [answer == Answer.yes for answer in header or ()]
+    proposal = propose([left] if right is None else [left, right], encoding or ["utf-8"], headers or [None])
     text = as_toml(proposal, out.parent).encode()
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -4,16 +4,19 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import sha256
+from itertools import product
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import TimestampType
 
 from arealink.engines import Engine
 from arealink.engines.spark import SparkEngine, cluster_faults, partition
 from arealink.errors import InputError
+from arealink.files.lakehouse import MARKS, folders_above, refusal
 from arealink.files.places import ending
 from arealink.files.sources import TABLE_ROWS, in_tables
 from arealink.files.storage import COPY, Folder
@@ -29,7 +32,9 @@ def read_frame(engine: Engine, source: Source) -> DataFrame:
     """A table of Spark's catalogue, or files in any format that Spark reads."""
     assert isinstance(engine, SparkEngine)
     paths = [source.path] if isinstance(source.path, str) else list(source.path or ())
-    reader = engine.session.read.options(**{**_OPTIONS, **source.options})
+    reader = engine.session.read.options(
+        **{**_OPTIONS, **{key: value.get_secret_value() for key, value in source.options.items()}}
+    )
     name = source.table or (paths[0] if paths else f"the {source.format} source")
     with _reading(name):
         if source.table is not None:
@@ -37,10 +42,32 @@ def read_frame(engine: Engine, source: Source) -> DataFrame:
         else:
             kind = source.format or ending(name) or "parquet"
             frame = reader.load(paths or None, "json" if kind in ("jsonl", "ndjson") else kind)
+            if kind.lower() in ("parquet", "orc", "avro"):
+                _check_plain_files(engine.session, name, frame.inputFiles())
         columns = frame.columns  # Spark Connect looks only when asked
     if _MALFORMED in columns:
         raise InputError(f'{name} has malformed records. Mend them or, if records span lines, set multiLine = "true"')
     return frame
+
+
+def _check_plain_files(session: SparkSession, name: str, files: list[str]) -> None:
+    """As `lakehouse.check_above`, through Spark's own file systems. A partition's folder is never a table's top."""
+    above = {folder for file in files for folder in folders_above(unquote(file)) if "=" not in folder.split("/")[-1]}
+    for folder, (kind, mark) in product(sorted(above, reverse=True), MARKS.items()):
+        if _exists(session, f"{_literal(folder)}/{mark}"):
+            raise refusal(name, kind, folder)
+
+
+def _exists(session: SparkSession, pattern: str) -> bool:
+    try:
+        return bool(session.read.load([pattern, pattern], "binaryFile").columns)  # of one path, Spark logs any fault
+    except Exception:  # nothing matches, or access is limited to the input's own folder
+        return False
+
+
+def _literal(path: str) -> str:
+    """Spark takes a path as a pattern."""
+    return re.sub(r"([][{}*?\\])", r"\\\1", path)
 
 
 def copy_files(engine: Engine, source: Source, folder: Folder) -> list[str]:
@@ -77,14 +104,22 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"Spark cannot read {name} ({cause}). Check its name, format and contents") from None
 
 
-def save_frame(frame: DataFrame, columns: Mapping[str, str], folder: Folder) -> None:
-    """Have the executors write `columns` (our name to the frame's) as Parquet files in `folder`."""
+def save_frame(frame: DataFrame, columns: Mapping[str, str], folder: Folder, *, local_times: bool) -> None:
+    """Have the executors write `columns` (our name to the frame's) as Parquet files in `folder`.
+
+    With `local_times`, timestamps are written as the session shows them. Otherwise they stay instants.
+    """
     names = list(columns)
     # Dots and backticks in a name mean something to Spark, so columns go by position.
     numbered = frame.toDF(*(f"c{k}" for k in range(len(frame.columns))))
     chosen = numbered.select(
         *(numbered[frame.columns.index(own)].alias(f"k{k}") for k, own in enumerate(columns.values()))
     )
+    if local_times:
+        instants = [field.name for field in chosen.schema if isinstance(field.dataType, TimestampType)]
+        chosen = (
+            chosen.withColumns({name: chosen[name].cast("timestamp_ntz") for name in instants}) if instants else chosen
+        )
 
     def save(batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
         for number, table in enumerate(in_tables(iter(batches), TABLE_ROWS)):
@@ -97,9 +132,14 @@ def save_frame(frame: DataFrame, columns: Mapping[str, str], folder: Folder) -> 
         folder.write("part-empty.parquet", to_arrow_schema(chosen.schema).empty_table().rename_columns(names))
 
 
+def session_zone(frame: DataFrame) -> str:
+    zone = str(frame.sparkSession.conf.get("spark.sql.session.timeZone"))
+    return "UTC" if re.fullmatch(r"(Etc/)?(UTC|GMT|UCT|Z|Zulu|Universal)?([+-]0[0:]*)?", zone) else zone
+
+
 def open_parquet(session: SparkSession, folder: Folder) -> DataFrame:
     """One of our folders. Spark takes a path as a pattern, and a bare one as lying in its default file system."""
-    return session.read.parquet(("file://" if folder.local else "") + re.sub(r"([][{}*?\\])", r"\\\1", folder.uri))
+    return session.read.parquet(("file://" if folder.local else "") + _literal(folder.uri))
 
 
 def on_this_machine(engine: Engine) -> bool:

@@ -18,7 +18,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from arealink.engines import Send, Step, gather
-from arealink.errors import InputError
+from arealink.errors import InputError, limit_reached
 from arealink.method.tables import texts, to_arrow
 from arealink.progress import track
 
@@ -56,8 +56,8 @@ def cluster_faults() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # the type depends on the session's kind, and on where the task died
-        if re.search("No space left on device|Disk quota exceeded", str(error)):
-            raise InputError("a disk of Spark's is full. Free some space under spark.local.dir and run again") from None
+        if message := limit_reached(error):
+            raise InputError(message) from None
         if lacking := re.search(r"No module named '([\w.]+)'", str(error)):
             raise InputError(
                 f"Spark's executors cannot import {lacking[1]}. Install it there, name the right Python in "

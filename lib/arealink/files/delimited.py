@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,9 +13,11 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from arealink.errors import InputError
-from arealink.files.header import Row, wrong_encoding
+from arealink.files.header import Header, parse_lines, wrong_encoding
 from arealink.files.places import Place
-from arealink.method.tables import take, text_bytes, to_numpy
+from arealink.files.quotes import escapes_with_backslash, holds, swallowing_row, with_doubled_quotes
+from arealink.method.tables import take, to_numpy
+from arealink.spec.source import Quoting
 
 BLOCK_BYTES = 1 << 21
 
@@ -23,81 +26,139 @@ BLOCK_BYTES = 1 << 21
 class Delimited:
     place: Place
     encoding: str
-    header: Row
-    has_records: bool
+    header: Header
+    quoting: Quoting | None
+    """None leaves it to the file, and refuses a row that looks like several records."""
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema([(cell, pa.string()) for cell in self.header.cells])
+        return pa.schema([(name, pa.string()) for name in self.header.names])
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Every row but the blank ones."""
-        if not self.has_records:
-            return
-        positions = [self.header.cells.index(column) for column in columns]
-        quotes_checked = False
-        for batch in self._parse():
-            if not quotes_checked and any(map(self._may_hold_a_record, batch.columns)):
-                self._find_fault()
-                quotes_checked = True
-            yield without_blank_rows(batch).select(positions)
+        positions = [self.header.names.index(column) for column in columns]
+        try:
+            for batch in self._rows() if self.header.has_records else ():
+                yield without_blank_rows(batch).select(positions)
+        except UnicodeError:
+            raise wrong_encoding(self.place, self.encoding) from None
 
-    def _parse(self) -> Iterator[pa.RecordBatch]:
-        names = [str(index) for index in range(len(self.header.cells))]
-        reading = arrow_csv.ReadOptions(
-            column_names=names,
-            skip_rows=self.header.line,
-            encoding=self.encoding,
-            block_size=BLOCK_BYTES,
-            use_threads=False,
-        )
+    def _rows(self) -> Iterator[pa.RecordBatch]:
+        quoting, done = self.quoting, 0
+        if quoting is None:
+            # Rows read the same under either way of escaping until a backslash meets a quote. Most files have none.
+            with suppress(pa.ArrowInvalid):
+                for batch in self._parse("doubled"):
+                    if all(any(holds(column, character) for column in batch.columns) for character in (b"\\", b'"')):
+                        break
+                    self._check_quotes(batch, "doubled")
+                    yield batch
+                    done += len(batch)
+                else:
+                    return
+            quoting = "backslash" if escapes_with_backslash(self._blocks(), self.header.separator) else "doubled"
+        try:
+            cleared = False
+            for batch in self._parse(quoting):
+                if done < len(batch):
+                    cleared = cleared or self._check_quotes(batch, quoting)
+                    yield batch.slice(done)
+                done = max(done - len(batch), 0)
+        except pa.ArrowInvalid:  # its message quotes the row
+            self._find_fault(quoting)
+            raise self._unreadable() from None
+
+    def _check_quotes(self, batch: pa.RecordBatch, quoting: Quoting) -> bool:
+        """Refuse a row that looks like several records or, where the quoting is stated, a quote that never closes.
+
+        Returns whether that took checking the whole file, which then needs no further check.
+        """
+        cells = swallowing_row(batch, self.header.separator)
+        if cells is not None:
+            self._find_fault(quoting, cells)
+            if self.quoting is None:
+                raise self._unreadable()
+        return cells is not None
+
+    def _parse(self, quoting: Quoting) -> Iterator[pa.RecordBatch]:
+        names = [str(index) for index in range(len(self.header.names))]
+        reading = arrow_csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES, use_threads=False)
+        parsing = _parsing(self.header.separator, quoting != "none")
         converting = arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
         )
-        try:
-            with self.place.open() as stream:
-                yield from arrow_csv.open_csv(stream, reading, _parsing(self.header.separator), converting)
-        except UnicodeError:
-            raise wrong_encoding(self.place.name, self.encoding) from None
-        except pa.ArrowInvalid:  # its message quotes the row
-            self._find_fault()
-            raise InputError(f"cannot read {self.place.name} as CSV. Check its quotes, or save it again") from None
+        if quoting == "backslash":
+            for block in filter(None, with_doubled_quotes(self._blocks())):
+                yield from arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, converting).to_batches()
+            return
+        reading.skip_rows, reading.encoding = self.header.line, self.encoding
+        with self.place.open() as stream:
+            yield from arrow_csv.open_csv(stream, reading, parsing, converting)
 
-    def _may_hold_a_record(self, column: pa.Array) -> bool:
-        """A quote that is left open takes the following lines into its cell, and pyarrow says nothing."""
-        data = text_bytes(column)[1]
-        if not ((data == ord("\n")) | (data == ord("\r"))).any():
-            return False
-        broken = column.filter(pc.match_substring_regex(column, r"[\r\n]"))
-        separators = pc.max(pc.count_substring(broken, self.header.separator)).as_py() or 0
-        return bool(separators >= len(self.header.cells) - 1)
+    def _blocks(self) -> Iterator[str]:
+        """The text below the header, in blocks of whole lines."""
+        with self.place.open() as stream:
+            file = io.TextIOWrapper(stream, self.encoding, newline="")
+            for _ in range(self.header.line):
+                file.readline()
+            while block := (file.read(BLOCK_BYTES) + file.readline()).removeprefix("\ufeff"):
+                yield block
 
-    def _find_fault(self) -> None:
-        """Raise the file's first fault, if it has one."""
-        name, width = self.place.name, len(self.header.cells)
+    def _find_fault(self, quoting: Quoting, swallowing: list[str] | None = None) -> None:
+        """Raise the file's first fault, with its line. The row `swallowing` is one unless the quoting is stated."""
+        name, width, stated = self.place.name, len(self.header.names), self.quoting is not None
+        blocks = map(bytes.decode, with_doubled_quotes(self._blocks())) if quoting == "backslash" else self._blocks()
+        lines = (line for block in blocks for line in io.StringIO(block, newline=""))
+        reader = parse_lines(lines, self.header.separator, quoting, strict=stated and swallowing is not None)
+        line = self.header.line + 1
         try:
-            with self.place.open() as stream:
-                lines = io.TextIOWrapper(stream, self.encoding, newline="")
-                for _ in range(self.header.line):
-                    next(lines)
-                for line, cells in _numbered(lines, self.header, name):
-                    if len(cells) != width and any(map(str.strip, cells)):
+            with _longest_cell(BLOCK_BYTES):
+                for cells in reader:
+                    end = self.header.line + reader.line_num
+                    ragged = len(cells) != width and any(map(str.strip, cells))
+                    if (cells == swallowing and not stated) or (ragged and end > line):
+                        raise self._open_quote(line, f" on its line, and makes one row up to line {end}") from None
+                    if ragged:
+                        usual = "the header has" if self.header.line else "most have"
                         raise InputError(
-                            f"{name}, line {line}: the row has {len(cells)} cell{'s' * (len(cells) > 1)} and the "
-                            f"header has {width}. Mend or remove it; a cell that holds the separator needs quotes"
+                            f"{name}, line {line}: the row has {len(cells)} cell{'s' * (len(cells) > 1)} and {usual} "
+                            f"{width}. Mend or remove it; a cell that holds the separator needs quotes"
                         ) from None
-        except UnicodeError:
-            raise wrong_encoding(name, self.encoding) from None
+                    line = end + 1
+        except csv.Error:
+            raise self._open_quote(line, f", or a cell has over {BLOCK_BYTES:,} characters") from None
+
+    def _unreadable(self) -> InputError:
+        return InputError(f"cannot read {self.place.name} as CSV. Check its quotes, or save it again")
+
+    def _open_quote(self, line: int, effect: str) -> InputError:
+        return InputError(
+            f"{self.place.name}, line {line}: a quote is not closed{effect}. Remove a stray quote, "
+            'such as a ditto mark; within a quoted cell, write a quote twice ("")'
+            + self.place.advice("If quotes in this file are plain text", 'quoting = "none"')
+            + self.place.advice("If the cell is meant to hold those lines", 'quoting = "doubled"')
+        )
 
 
 @cache
-def _parsing(separator: str) -> arrow_csv.ParseOptions:
+def _parsing(separator: str, quoted: bool) -> arrow_csv.ParseOptions:
     """Kept for good: if a thread of Arrow's is the last to hold the handler as Python exits, the process aborts."""
     return arrow_csv.ParseOptions(
         delimiter=separator,
-        newlines_in_values=True,
+        quote_char=quoted and '"',
+        newlines_in_values=quoted,
         invalid_row_handler=lambda row: "error" if row.text.replace(separator, "").strip('" \t\xa0') else "skip",
     )
+
+
+@contextmanager
+def _longest_cell(characters: int) -> Iterator[None]:
+    """Python's parser has one limit for the whole process."""
+    before = csv.field_size_limit(characters)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
 
 
 def without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -108,22 +169,3 @@ def without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
         if not len(blank):
             return batch
     return take(batch, np.delete(np.arange(len(batch)), blank))
-
-
-def _numbered(lines: Iterator[str], header: Row, name: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it starts on."""
-    reader = csv.reader(lines, delimiter=header.separator, strict=True)
-    while True:
-        before = reader.line_num
-        line = header.line + before + 1
-        try:
-            yield line, next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            # Text after a closing quote is harmless within one line.
-            if reader.line_num > before + 1 or "expected after" not in str(error):
-                raise InputError(
-                    f"{name}, line {line}: a quote is not closed, or a cell is far too long. A quote inside a quoted "
-                    'cell is written twice ("")'
-                ) from None

@@ -50,4 +50,4 @@ class Fixed:
                     done += len(lines)
                     yield lines
         except UnicodeError:
-            raise wrong_encoding(self.place.name, self.encoding) from None
+            raise wrong_encoding(self.place, self.encoding) from None

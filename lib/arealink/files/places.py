@@ -6,13 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Literal
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.fs as fs
 
 from arealink.errors import InputError
-from arealink.files.storage import Folder, locate
+from arealink.files.lakehouse import check_above, check_below
+from arealink.files.storage import MARKER, Folder, locate
+
+Use = Literal["link", "init", "table"]
+"""What a file is read for: records under a configuration, records for `init`, or a table such as labels or text."""
+
+_COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+# Hadoop's marker of a folder in an object store, and a configuration that is kept beside its files.
+_NOT_DATA = ("_$folder$", ".toml")
 
 
 @dataclass(frozen=True)
@@ -26,40 +35,53 @@ class Place:
     """Its size and the times of its last change."""
     partition: dict[str, str | None]
     """The columns that the folders above it spell as `column=value`."""
+    use: Use = "link"
+
+    @property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(self.uri.rpartition(".")[2].lower())
 
     @contextmanager
     def open(self, *, seekable: bool = False) -> Iterator[pa.NativeFile]:
         """Its bytes, which are decompressed unless `seekable`."""
         system, path = locate(self.uri)
         try:
-            yield system.open_input_file(path) if seekable else system.open_input_stream(path)
+            yield system.open_input_file(path) if seekable else system.open_input_stream(path, self.compression)
         except OSError as error:
             raise InputError(f"cannot read {self.name}: {error}. Check that it is whole and readable") from None
+
+    def advice(self, when: str, setting: str, option: str | None = None) -> str:
+        """A further sentence for an error: the configuration's `setting` or init's `option`, if this use has one."""
+        if self.use == "link":
+            return f". {when}, set {setting} under [left] or [right]"
+        return f". {when}, give {option}" if self.use == "init" and option else ""
 
 
 def ending(path: str) -> str:
     """The ending that tells a file's format: "csv" for people.CSV.gz."""
-    base = re.sub(r"\.(gz|bz2|zst|lz4)$", "", path.rstrip("/").rpartition("/")[2].lower())
+    base = re.sub(rf"\.({'|'.join(_COMPRESSIONS)})$", "", path.rstrip("/").rpartition("/")[2].lower())
     return base.rpartition(".")[2] if "." in base else ""
 
 
-def find(path: str) -> list[Place]:
+def find(path: str, use: Use = "link") -> list[Place]:
     """The file at `path`, the files of that folder, or those that a `*` in its last part matches, in order."""
     uri = Folder.at(path).uri
     system, root = locate(uri)
     try:
-        info = system.get_file_info(root)
+        info, (above, _, pattern) = system.get_file_info(root), uri.rpartition("/")
         if info.type == fs.FileType.File:
-            return [Place(path, uri, _stamp(uri, info), {})]
-        if info.type == fs.FileType.Directory:
-            return _inside(path.rstrip("/"), uri, root, system.get_file_info(fs.FileSelector(root, recursive=True)))
-        above, _, pattern = uri.rpartition("/")
-        names = [name for name in Folder(above).names() if fnmatchcase(name, pattern)] if "*" in pattern else []
+            places = [Place(path, uri, _stamp(uri, info), {}, use)]
+        elif info.type == fs.FileType.Directory:
+            places = _inside(path.rstrip("/"), uri, _listed(uri), use)
+        else:
+            places = _matching(path.rstrip("/").removesuffix(pattern), above, pattern, use) if "*" in pattern else []
     except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    places = [place for name in names if name[0] not in "._" for place in find(path.removesuffix(pattern) + name)]
     if not places:
-        raise InputError(f"cannot read {path}: there is no such file or folder. Check the path")
+        cause = "the folder holds no files" if info.type == fs.FileType.Directory else "there is no such file or folder"
+        raise InputError(f"cannot read {path}: {cause}. Check the path")
+    if any(ending(place.uri) in ("parquet", "") for place in places):
+        check_above(path, uri)
     return places
 
 
@@ -68,18 +90,32 @@ def _stamp(uri: str, info: fs.FileInfo) -> tuple[int | None, ...]:
     return info.size, info.mtime_ns, os.stat(info.path).st_ctime_ns if Folder(uri).local else None
 
 
-def _inside(name: str, uri: str, root: str, infos: list[fs.FileInfo]) -> list[Place]:
+def _listed(uri: str) -> dict[str, fs.FileInfo]:
+    return dict(Folder(uri).entries(recursive=True))
+
+
+def _matching(name: str, uri: str, pattern: str, use: Use) -> list[Place]:
     places = []
-    for info in sorted(infos, key=lambda info: str(info.path)):
-        inner = info.path.removeprefix(root).lstrip("/")
+    for inner, info in Folder(uri).entries(recursive=False):
+        if not fnmatchcase(inner, pattern) or inner[0] in "._" or inner.endswith(_NOT_DATA):
+            continue
+        if info.is_file:
+            places.append(Place(name + inner, f"{uri}/{inner}", _stamp(uri, info), {}, use))
+        elif MARKER not in (listed := _listed(f"{uri}/{inner}")):
+            places += _inside(name + inner, f"{uri}/{inner}", listed, use)
+    return places
+
+
+def _inside(name: str, uri: str, listed: dict[str, fs.FileInfo], use: Use) -> list[Place]:
+    """The data files of a folder. A run folder within it holds our results, which are no part of the input."""
+    check_below(name, listed)
+    runs = tuple(inner.removesuffix(MARKER) for inner in listed if inner.endswith(f"/{MARKER}"))
+    places = []
+    for inner, info in listed.items():
         steps = inner.split("/")
-        if steps[0] == "_delta_log":  # its Parquet files include rows that have been deleted
-            raise InputError(f'{name} is a Delta table. Set format = "delta" and use the Spark engine')
         hidden = any(step.startswith(".") or (step.startswith("_") and "=" not in step) for step in steps)
-        if info.type == fs.FileType.File and not hidden:
+        if info.is_file and not (hidden or inner.startswith(runs) or inner.endswith(_NOT_DATA)):
             pairs = (map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step)
             partition = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
-            places.append(Place(f"{name}/{inner}", f"{uri}/{inner}", _stamp(uri, info), partition))
-    if not places:
-        raise InputError(f"the folder {name} holds no files. Check the path")
+            places.append(Place(f"{name}/{inner}", f"{uri}/{inner}", _stamp(uri, info), partition, use))
     return places

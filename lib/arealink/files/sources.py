@@ -1,26 +1,31 @@
 """Opening an input: its files, their columns, and the splits that tasks read. All of it can be pickled."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from arealink.errors import InputError
 from arealink.files.columns import Wanted, check_lengths, match_columns, select
 from arealink.files.delimited import Delimited
 from arealink.files.fixed import Fixed
-from arealink.files.header import find_header
+from arealink.files.header import find_header, lines_of_text
 from arealink.files.parquet import RowGroups, row_groups
-from arealink.files.places import Place, ending, find
+from arealink.files.places import Place, Use, ending, find
 from arealink.files.storage import reachable
+from arealink.files.totals import not_records
+from arealink.method.arrays import Ints
 from arealink.method.standardise import as_text
-from arealink.method.tables import texts
+from arealink.method.tables import take, texts
 from arealink.spec.source import Source
 
 __all__ = ["Opened", "Split", "is_text", "match_columns", "open_source", "reads", "select"]
 
 TABLE_ROWS = 250_000
+_SMALL = 1 << 15
 _TEXT = ("csv", "tsv", "txt", "tab", "psv", "dat")
 _PARQUET = ("parquet", "pq", "parq")
 _FOR_SPARK = ("avro", "json", "jsonl", "ndjson", "orc", "xml")
@@ -44,9 +49,18 @@ class Split:
 
     def read(self, rows: int = TABLE_ROWS) -> Iterator[pa.Table]:
         """Its records in order, in tables of about `rows` rows. No table is empty."""
+        return (table for table, _, _ in self.numbered(rows) if len(table))
+
+    def numbered(self, rows: int = TABLE_ROWS) -> Iterator[tuple[pa.Table, Ints, int]]:
+        """As `read`, with each record's number in its file, from 1, and how many rows were passed over as no records.
+
+        Those rows keep their numbers. A table may be empty.
+        """
         place, done = self.records.place, self.first_row
-        stored = self.records.schema.names
-        inside = [column for column in dict.fromkeys(self.columns.values()) if column in stored] or stored[:1]
+        stored, text = self.records.schema.names, not isinstance(self.records, RowGroups)
+        # A row of totals has its label in the first column, which costs nothing more to take from text.
+        needed = {*self.columns.values(), *stored[:text]}
+        inside = [column for column in dict.fromkeys(stored) if column in needed] or stored[:1]
         for table in in_tables(self.records.batches(inside), rows):
             arrays = [
                 table.column(inside.index(column))
@@ -54,11 +68,15 @@ class Split:
                 else pa.repeat(texts([place.partition[column]])[0], len(table))
                 for column in self.columns.values()
             ]
-            named = pa.Table.from_arrays(arrays, list(self.columns))
+            named, numbers = pa.Table.from_arrays(arrays, list(self.columns)), done + 1 + np.arange(len(table))
             if self.limited:
                 check_lengths(named, place.name, done)
-            done += len(named)
-            yield named
+            done += len(table)
+            passed = np.zeros(len(table), bool)
+            if place.use != "table":
+                units = isinstance(self.records, Delimited) and self.records.header.has_units
+                passed = not_records(table, inside) | (units & (numbers == 1))
+            yield take(named, ~passed) if passed.any() else named, numbers[~passed], int(passed.sum())
 
     @property
     def schema(self) -> pa.Schema:
@@ -72,6 +90,8 @@ class Opened:
     columns: list[str]
     splits: list[Split]
     fingerprint: str
+    is_files: bool = True
+    """False for a copy that we made, whose files mean nothing to the user."""
 
     def head(self, rows: int) -> pa.Table:
         """The first rows. A column whose type differs between their files comes as text."""
@@ -101,7 +121,7 @@ def is_text(source: Source) -> bool:
     return source.table is None and (source.layout is not None or any(kind in _TEXT for kind in kinds))
 
 
-def open_source(source: Source, wanted: Wanted | None) -> Opened:
+def open_source(source: Source, wanted: Wanted | None, use: Use = "link") -> Opened:
     """Check that every file has the wanted columns, from headers and footers alone. None wants the first file's."""
     paths = _paths(source)
     if not paths:
@@ -109,20 +129,42 @@ def open_source(source: Source, wanted: Wanted | None) -> Opened:
     name = paths[0] if len(paths) == 1 else f"{paths[0]} (and {len(paths) - 1} more)"
     if source.options:
         raise InputError(f"options are for formats that only Spark reads. For {name}, set separator or encoding")
-    places = [place for path in paths for place in find(path)]
+    places = [place for path in paths for place in _without_empty_parts(find(path, use), source)]
     if len({place.uri for place in places}) < len(places):
         raise InputError(f"the paths of {name} hold the same file twice. List each once")
     limited = wanted is not None
+    if wanted is None:  # a header is known by the records below it
+        first = next((place for place in places if _lines(place, source) > 1), places[0])
+        wanted = dict.fromkeys(_columns(first, _parts(first, source, None)[0][1], None), f"as in {first.name}")
     splits = []
     for file, place in enumerate(places):
         parts = _parts(place, source, wanted)
-        stored = parts[0][1].schema.names
-        columns = match_columns([*stored, *(key for key in place.partition if key not in stored)], wanted, place.name)
-        if wanted is None:
-            wanted = dict.fromkeys(columns, f"as in {place.name}")
+        columns = _columns(place, parts[0][1], wanted)
         splits += [Split(file, first_row, records, columns, limited) for first_row, records in parts]
     state = repr([(place.uri, place.stamp) for place in places])
     return Opened(name, list(splits[0].columns), splits, hashlib.sha256(state.encode()).hexdigest())
+
+
+def _columns(place: Place, records: Records, wanted: Wanted | None) -> dict[str, str]:
+    stored = records.schema.names
+    return match_columns([*stored, *(key for key in place.partition if key not in stored)], wanted, place.name)
+
+
+def _without_empty_parts(places: list[Place], source: Source) -> list[Place]:
+    """A task with no rows to write leaves a file with none. If all are so, the first is kept, and refused."""
+    return [place for place in places if _lines(place, source)] or places[:1]
+
+
+def _lines(place: Place, source: Source) -> float:
+    """How many lines a small text file has. Of any other file, only whether it has no bytes."""
+    size, kind = place.stamp[0] or 0, (source.format or ending(place.uri)).lower()
+    if not size:
+        return 0
+    return (
+        math.inf
+        if size > _SMALL or kind in (*_PARQUET, *_FOR_SPARK, *_UNREAD)
+        else lines_of_text(place, source.encoding)
+    )
 
 
 def _paths(source: Source) -> tuple[str, ...]:
@@ -134,12 +176,15 @@ def _parts(place: Place, source: Source, wanted: Wanted | None) -> list[tuple[in
         return [(0, Fixed(place, source.encoding, source.layout))]
     kind = (source.format or ending(place.uri)).lower()
     if kind in _PARQUET:
-        return [*row_groups(place, TABLE_ROWS)]
+        return [*row_groups(place, TABLE_ROWS, source.timezone)]
     if kind in _FOR_SPARK:
-        raise InputError(f'only Spark reads {place.name}. Set format = "{kind}" and use the Spark engine')
+        raise InputError(
+            f"only Spark reads {place.name}. Save it as CSV or Parquet"
+            + place.advice("Or, on the Spark engine", f'format = "{kind}"')
+        )
     if kind in _UNREAD:
         raise InputError(f"cannot read {place.name}: .{kind} is not a supported format. Save it as CSV or Parquet")
-    return [(0, Delimited(place, source.encoding, *find_header(place, source, wanted)))]
+    return [(0, Delimited(place, source.encoding, find_header(place, source, wanted), source.quoting))]
 
 
 def in_tables(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:

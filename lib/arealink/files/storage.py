@@ -48,9 +48,9 @@ class Folder:
     @classmethod
     def at(cls, place: str | os.PathLike[str]) -> "Folder":
         text = re.sub(r"^([a-z][a-z0-9]+):/(?!/)", r"\1:///", os.fspath(place))  # as Hadoop writes a URI with no host
-        if re.match(r"\w+://[^/@]*:[^/@]*@", text):
+        if re.search(r"\w://[^/@]*:[^/@]*@", text):
             raise InputError("a URI holds a password, which would be logged and saved. Give it in the environment")
-        if re.match(r"\w+://.*\?\w+=", text):
+        if re.search(r"\w://.*\?\w+=", text):
             cause = f"{text.partition('?')[0]} is followed by options"
             raise InputError(f"{cause}. Set them in the environment, such as AWS_ENDPOINT_URL and AWS_REGION")
         if text.startswith("file://"):
@@ -78,10 +78,11 @@ class Folder:
 
     def files(self, *, recursive: bool = True) -> dict[str, int]:
         """The size of each finished file, by its path from this folder; nothing if this is not a folder."""
-        found = self._list(recursive=recursive)
+        found = self.entries(recursive=recursive)
         return {path: info.size for path, info in found if info.is_file and not _DRAFT.fullmatch(info.base_name)}
 
-    def _list(self, *, recursive: bool) -> list[tuple[str, fs.FileInfo]]:
+    def entries(self, *, recursive: bool) -> list[tuple[str, fs.FileInfo]]:
+        """Every file and folder within, by its path from this folder, sorted."""
         system, root = locate(self.uri)
         if system.get_file_info(root).type != fs.FileType.Directory:
             return []
@@ -108,7 +109,7 @@ class Folder:
     def remove_parts(self) -> None:
         """Remove the parts of tables and our unfinished files, here and below, and the folders that are left empty."""
         system = locate(self.uri)[0]
-        for path, info in reversed(self._list(recursive=True)):
+        for path, info in reversed(self.entries(recursive=True)):
             if not info.is_file:
                 (self / path).remove_if_empty()
             elif is_part(path) or _DRAFT.fullmatch(info.base_name):
@@ -120,7 +121,7 @@ class Folder:
         if self.local:
             with suppress(OSError):
                 os.rmdir(path)
-        elif system.get_file_info(path).type == fs.FileType.Directory and not self._list(recursive=False):
+        elif system.get_file_info(path).type == fs.FileType.Directory and not self.entries(recursive=False):
             system.delete_dir(path)
 
     def move(self, path: str, to: "Folder") -> None:

@@ -12,6 +12,7 @@ from arealink.engines import Engine, Inbox, Step
 from arealink.errors import InputError
 from arealink.files.sources import TABLE_ROWS, Opened, Split, is_text, match_columns, open_source, reads, select
 from arealink.files.storage import Folder
+from arealink.files.times import local_times
 from arealink.method.compare.layout import Layout
 from arealink.method.standardise import Reading, settle
 from arealink.pipeline.job import part
@@ -29,6 +30,7 @@ class Recipe:
     layout: Layout
     side: Side
     name: str
+    is_files: bool
     readings: Mapping[str, Reading]
 
 
@@ -67,6 +69,7 @@ def stage_table(engine: Engine, spec: Spec, layout: Layout, side: Side, table: A
     source, copies = spec.source(side), None
     if isinstance(table, pa.Table):
         table = select(table, wanted, name)
+        table = pa.Table.from_arrays([local_times(each, source.timezone) for each in table.columns], table.column_names)
         for number, start in enumerate(range(0, max(len(table), 1), TABLE_ROWS)):
             folder.create().write(part(number, "parquet"), table.slice(start, TABLE_ROWS))
     elif engine.name != "spark":
@@ -76,15 +79,17 @@ def stage_table(engine: Engine, spec: Spec, layout: Layout, side: Side, table: A
 
         copies = source.model_copy(update={"path": tuple(copy_files(engine, source, folder))})
     else:
-        from arealink.engines.frames import read_frame, save_frame
+        from arealink.engines.frames import read_frame, save_frame, session_zone
 
         frame = read_frame(engine, source) if table is None else table
-        save_frame(frame, match_columns(frame.columns, wanted, name), folder.create())
+        # A DataFrame shows its timestamps in the session's zone. For what nobody has seen, UTC is only a default.
+        local = source.timezone is None and (table is not None or session_zone(frame) != "UTC")
+        save_frame(frame, match_columns(frame.columns, wanted, name), folder.create(), local_times=local)
     parts = tuple(f"{folder.uri}/{name}" for name in folder.part_names())
-    opened = open_source(copies or Source(path=parts), wanted)
+    opened = open_source(copies or Source(path=parts, timezone=source.timezone), wanted)
     files = [split for split in opened.splits if not split.first_row]
     digests = engine.run([Step(f"take in {name}", len(files), partial(_digest, files))])
-    return replace(opened, name=name, fingerprint=sha256(b"".join(digests)).hexdigest())
+    return replace(opened, name=name, is_files=False, fingerprint=sha256(b"".join(digests)).hexdigest())
 
 
 def _digest(files: list[Split], task: int, _: Inbox) -> Iterator[bytes]:
@@ -102,8 +107,15 @@ def recipes(spec: Spec, layout: Layout, opened: Mapping[Side, Opened]) -> dict[S
     for compared in (compared for compared in layout.fields if compared.key is None):
         name, field = compared.name, compared.field
         samples = {side: [head[column] for column in field.columns(name, side)] for side, head in heads.items()}
-        readings[name] = settle(name, field, samples, sources)
+        readings[name] = settle(name, field, samples, sources, {side: opened[side].name for side in opened})
     return {
-        side: Recipe(spec, layout, side, source.name, {name: reading[side] for name, reading in readings.items()})
+        side: Recipe(
+            spec,
+            layout,
+            side,
+            source.name,
+            source.is_files,
+            {name: reading[side] for name, reading in readings.items()},
+        )
         for side, source in opened.items()
     }

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from pydantic import SecretStr
 
 from arealink.engines.local import LocalEngine
 from arealink.errors import InputError
@@ -35,7 +36,11 @@ class Finished:
         if not (folder.has(MARKER) and folder.has(SUMMARY)):
             raise InputError(f"{place} is not a finished run. Give the folder that `arealink link --out` wrote")
         check_format(folder)
-        return Finished(folder, folder.read_json(SUMMARY))
+        summary = folder.read_json(SUMMARY)
+        for source in (summary["configuration"].get(side) or {} for side in ("left", "right")):
+            for key, value in source.get("options", {}).items():  # release 0.1.0 saved their values
+                source["options"][key] = str(SecretStr(value))
+        return Finished(folder, summary)
 
     @cached_property
     def spec(self) -> Spec:

@@ -69,7 +69,7 @@ class Labels:
 
 def label_rows(spec: Spec, path: str, option: str) -> Iterator[tuple[int, Pair, Label]]:
     """Each record of a file with id_left, id_right and label, by its number. One with no label is passed over."""
-    opened = open_source(Source(path=path), dict.fromkeys(("id_left", "id_right", "label"), option))
+    opened = open_source(Source(path=path), dict.fromkeys(("id_left", "id_right", "label"), option), "table")
     table = opened.head(MAX_LABELS + 1)
     if len(table) > MAX_LABELS:
         raise InputError(f"{path} has over {MAX_LABELS:,} labels. Give a sample of them")

@@ -12,15 +12,17 @@ import pyarrow.parquet as pq
 
 from arealink.errors import InputError
 from arealink.files.storage import Folder, locate, read_bytes
-from arealink.method.decide.context import Context
+from arealink.method.decide.context import Context, Evidence, terms_of
+from arealink.method.decide.learn import neutral
 from arealink.method.estimate.model import Pool
-from arealink.method.estimate.table import Classes, Columns
+from arealink.method.estimate.table import OTHER, Classes, Columns
 from arealink.method.mixture import Mixture
 from arealink.method.standardise.strings import among
 from arealink.method.tables import table_of, texts, to_numpy, whole
 
 FORMAT = 1
 AREAS_FILE = "model_areas.parquet"
+_DAMAGED = "{} is not an arealink model, or is damaged. Give the model.json of a run, as the run wrote it"
 _AREAS_TOGETHER = 64  # in a row group, so that a task reads little more than its own
 
 
@@ -52,6 +54,21 @@ class Model:
             raise InputError(f"{name} has other fields or levels ({', '.join(odd) or 'their order'}). {remedy}")
         if list(self.passes) != list(columns.layout.pass_names):
             raise InputError(f"{name} has the passes {'; '.join(self.passes)}. {remedy}")
+        if not self._is_whole(columns):
+            raise InputError(_DAMAGED.format(name))
+
+    def _is_whole(self, columns: Columns) -> bool:
+        """Whether every array has the shape that these columns and passes call for."""
+        pool, passes = self.pool, len(self.passes)
+        shapes = {(each.sizes, each.shares.shape) for each in (pool.mixture, pool.within)}
+        if shapes != {(columns.sizes, (1, OTHER + passes))}:
+            return False
+        if (pool.chance.shape, pool.classes.key_present.shape) != ((sum(columns.sizes),), (passes,)):
+            return False
+        pattern = np.zeros((1, columns.layout.words), np.uint32)
+        terms = terms_of(columns, pool, Evidence(np.zeros(1), pattern, np.zeros(1, bool), np.zeros((1, 2), int)))
+        blank = neutral(len(terms.cells))
+        return all(own.shape == vars(blank)[key].shape for key, own in vars(self.context or blank).items())
 
 
 def model_json(model: Model) -> dict[str, Any]:
@@ -98,11 +115,11 @@ def load_model(path: str, areas: Collection[str] | None = None) -> Model:
             raise InputError(f"{path} has model format {saved['format']}, and this arealink reads {FORMAT}. Upgrade it")
         classes, within = (
             Classes(saved["households"], np.array(saved["key_present"]), saved["held"], tuple(saved["ignored"])),
-            Mixture.from_dict(saved["within_areas"]),
+            _mixture(saved["within_areas"]),
         )
         pool = Pool(
             classes,
-            Mixture.from_dict(saved["pool"]),
+            _mixture(saved["pool"]),
             within,
             np.array(saved["chance"]),
             saved["pairs"],
@@ -116,11 +133,21 @@ def load_model(path: str, areas: Collection[str] | None = None) -> Model:
                 shares, tables = (
                     to_numpy(whole(table[name]).flatten()).reshape(len(table), -1) for name in ("shares", "tables")
                 )
-                names, own = table["area"].to_pylist(), Mixture(within.sizes, within.interactions, shares, tables)
+                names, own = (
+                    table["area"].to_pylist(),
+                    _mixture(within.to_dict() | {"shares": shares, "tables": tables}),
+                )
         context = None if saved["context"] is None else Context.from_dict(saved["context"])
         return Model(list(saved["fields"]), list(saved["fields"].values()), saved["passes"], pool, names, own, context)
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is not an arealink model. Give the model.json of a run") from None
+        raise InputError(_DAMAGED.format(path)) from None
+
+
+def _mixture(saved: dict[str, Any]) -> Mixture:
+    try:
+        return Mixture.from_dict(saved)
+    except InputError as error:  # it speaks to a caller of the estimator, and names no file
+        raise ValueError(error) from None
 
 
 def model_digest(path: str) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -28,6 +28,7 @@ from arealink.method.tables import table_of, take, texts, to_arrow, to_numpy, wi
 from arealink.method.units import BlockSizes, measure_blocks, merge_blocks
 from arealink.pipeline.inputs import Recipe, group_columns, recipes
 from arealink.pipeline.job import Job
+from arealink.pipeline.unused import Unused, add_up_unused, count_unused
 from arealink.spec.linkage import AREA
 from arealink.spec.source import Side
 
@@ -58,6 +59,7 @@ class Read:
     """The neighbourhoods that are too large to keep together."""
     blocks: list[BlockSizes]
     """For each pass. A pair that several passes propose counts in each."""
+    unused: list[Unused] = field(default_factory=list)
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -90,7 +92,7 @@ def read(job: Job, opened: Mapping[Side, Opened], folder: Folder) -> Read:
         Step("measure blocks", tasks, partial(_measure, layout, names)),
     ])  # fmt: skip
     parts = [result for result in results if isinstance(result, _Part)]
-    measured = [result for result in results if not isinstance(result, _Part)]
+    measured = [result for result in results if isinstance(result, tuple)]
     words = {area: word for part in parts for area, (word, _) in part.areas.items() if area is not None}
     _check_areas(len(words))
     place = {area: number for number, area in enumerate([*sorted(words), None])}
@@ -115,6 +117,7 @@ def read(job: Job, opened: Mapping[Side, Opened], folder: Folder) -> Read:
         common=common,
         crowded=crowded(places),
         blocks=[merge_blocks(each) for each in zip(*(blocks for _, blocks in measured), strict=True)],
+        unused=add_up_unused(result for result in results if isinstance(result, Unused)),
     )
 
 
@@ -122,13 +125,18 @@ def _read_split(
     splits: Sequence[tuple[Recipe, Split]], tasks: int, folder: Folder, task: int, _: Inbox
 ) -> Iterator[Any]:
     recipe, split = splits[task]
-    layout, side, row = recipe.layout, int(recipe.side == "right"), split.first_row
+    layout, side = recipe.layout, int(recipe.side == "right")
     several = any(other.side == recipe.side and part.file for other, part in splits)
-    for chunk, table in enumerate(split.read()):
-        name, rows = f"part-{task:05}-{chunk:05}.arrow", np.arange(row + 1, row + 1 + len(table))
-        row += len(table)
+    for chunk, (table, rows, passed_over) in enumerate(split.numbered()):
+        unused = partial(count_unused, recipe.side, split.records.place.name if recipe.is_files else recipe.name)
+        yield from unused("not a record", {None: passed_over})
+        if not len(table):
+            continue
+        name = f"part-{task:05}-{chunk:05}.arrow"
         ids = _ids(recipe, split, several, table, rows)
-        coded, areas, unparsed = _code(recipe, table)
+        coded, areas, unparsed, future = _code(recipe, table)
+        yield from unused("unparsed", dict(zip(layout.names, unparsed, strict=True)))
+        yield from unused("in the future", dict(zip(layout.names, future, strict=True)))
         coded = with_columns(coded, id=ids, right=np.full(len(table), bool(side)))
         (folder / "values").write(name, table)
         (folder / "coded").write(name, coded)
@@ -145,7 +153,7 @@ def _read_split(
             word, count = np.unique(values[values != 0], return_counts=True)
             yield from scatter(f"values {k}", table_of(word=word, count=count), _share(combine(word), tasks))
         keyed = np.append(np.count_nonzero(keys, axis=0), (~keys.any(axis=1)).sum())
-        yield _Part(name, row - len(table), side, areas, np.count_nonzero(words, axis=0), unparsed, keyed)
+        yield _Part(name, int(rows[0]) - 1, side, areas, np.count_nonzero(words, axis=0), unparsed, keyed)
 
 
 def _share(hashes: Words, tasks: int) -> Ints:
@@ -165,14 +173,16 @@ def _ids(recipe: Recipe, split: Split, several: bool, table: pa.Table, rows: Int
     return ids
 
 
-def _code(recipe: Recipe, table: pa.Table) -> tuple[pa.Table, dict[str | None, tuple[int, int]], Ints]:
-    """A table's records, their areas as `_Part` holds them, and how many values of each field could not be read."""
+def _code(recipe: Recipe, table: pa.Table) -> tuple[pa.Table, dict[str | None, tuple[int, int]], Ints, Ints]:
+    """A table's records, their areas as `_Part` holds them, and each field's counts of unparsed and future values."""
     spec, layout = recipe.spec, recipe.layout
-    values, unparsed = {}, np.zeros(len(layout.fields), np.int64)
+    values = {}
+    unparsed, future = np.zeros((2, len(layout.fields)), np.int64)
     for f, compared in enumerate(layout.fields):
         if compared.key is None:
             columns = [table[column] for column in compared.field.columns(compared.name, recipe.side)]
-            values[compared.name], unparsed[f] = standardise(compared.field, recipe.readings[compared.name], columns)
+            found = standardise(compared.field, recipe.readings[compared.name], columns)
+            values[compared.name], unparsed[f], future[f] = found
     coded, plain = encode(layout, values, recipe.side), group_columns(spec, layout)
     more: dict[str, Any] = {
         f"group_{g}": as_text(table[name]) if name in plain else values[name].dictionary_decode()
@@ -188,7 +198,7 @@ def _code(recipe: Recipe, table: pa.Table) -> tuple[pa.Table, dict[str | None, t
         _check_areas(len(word))
         names = take(values[AREA], example).to_pylist()
         areas = dict(zip(names, zip(word.tolist(), count.tolist(), strict=True), strict=True))
-    return with_columns(coded, **more), areas, unparsed
+    return with_columns(coded, **more), areas, unparsed, future
 
 
 def _measure(layout: Layout, names: Sequence[str], _: int, inbox: Inbox) -> Iterator[Any]:

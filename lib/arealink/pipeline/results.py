@@ -1,6 +1,6 @@
 """The small results: summary.json, areas.csv, groups.csv, and aggregates.json for the report."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -144,6 +144,7 @@ class Results:
             "unparsed": {
                 side: {n: int(c) for n, c in zip(layout.names, read.unparsed[s], strict=True) if c} for s, side in sides
             },
+            "unused": [asdict(each) for each in read.unused],
             "warnings": [*self._warnings(total), *self.estimated.warnings, *self.cutoffs.unmet],
         }
 
@@ -164,10 +165,7 @@ class Results:
                 f"{self.scored.cut:,} weak pairs were set aside to split a giant group of rivals. "
                 "They can go to review, but are never links."
             )
-        unparsed = dict(zip(self.job.layout.names, self.read.unparsed.sum(axis=0), strict=True))
-        return found + [
-            f"{count:,} values of {name} could not be read as written." for name, count in unparsed.items() if count
-        ]
+        return found + [each.warning for each in self.read.unused]
 
     def _aggregates(self) -> dict[str, Any]:
         layout, columns, fitted, pool = (

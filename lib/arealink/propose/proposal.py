@@ -44,9 +44,11 @@ class Proposal:
     """For each file, the reason for each column that is not used."""
 
 
-def propose(paths: Sequence[str], encodings: Sequence[str] = ("utf-8",)) -> Proposal:
+def propose(
+    paths: Sequence[str], encodings: Sequence[str] = ("utf-8",), headers: Sequence[bool | None] = (None,)
+) -> Proposal:
     """A configuration for linking two files, or for deduplicating one. The same files give the same proposal."""
-    files = [understand(draw(_source(path, encodings[min(k, len(encodings) - 1)]), k)) for k, path in enumerate(paths)]
+    files = [understand(draw(_source(path, k, encodings, headers), k)) for k, path in enumerate(paths)]
     records = [file.sample.records for file in files]
     reasons: list[dict[str, str]] = [dict(file.left_out) for file in files]
     done: dict[_Key, Paired] = {}
@@ -109,9 +111,10 @@ def propose(paths: Sequence[str], encodings: Sequence[str] = ("utf-8",)) -> Prop
     )
 
 
-def _source(path: str, encoding: str) -> Source:
+def _source(path: str, k: int, encodings: Sequence[str], headers: Sequence[bool | None]) -> Source:
+    """File number `k`. The last encoding and the last header given also serve the files after theirs."""
     try:
-        return Source(path=path, encoding=encoding)
+        return Source(path=path, encoding=encodings[: k + 1][-1], header=headers[: k + 1][-1])
     except ValidationError as error:
         raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 

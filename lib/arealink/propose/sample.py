@@ -43,7 +43,7 @@ def draw(source: Source, seed: int) -> Sample:
     """Rows from all of a file, since it may be sorted by area; of a very large one, from parts spread through it."""
     if not reads(source):
         raise InputError(f"only Spark reads {source.path}. Save some of it as CSV or Parquet, and give init that")
-    opened, rng = open_source(source, None), np.random.default_rng(seed)
+    opened, rng = open_source(source, None, "init"), np.random.default_rng(seed)
     usable = [field.name for field in opened.splits[0].schema if not pa.types.is_nested(field.type)]
     most = max(READ_CELLS // len(opened.columns), 1)
     read: list[pa.Table] = []
@@ -73,4 +73,4 @@ def _rows_by_size(split: Split, some: pa.Table) -> int:
     if not isinstance(split.records, Delimited):
         return 0
     row = sum(to_numpy(pc.binary_length(column)).mean() + 1 for column in some.columns)
-    return int((place.stamp[0] or 0) * (_PACKING if place.uri.endswith((".gz", ".bz2", ".zst", ".lz4")) else 1) / row)
+    return int((place.stamp[0] or 0) * (_PACKING if place.compression else 1) / row)

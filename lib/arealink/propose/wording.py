@@ -44,6 +44,7 @@ def as_toml(proposal: Proposal, folder: Path) -> str:
         source = file.sample.source
         lines += ["", f"[{side}]", f"path = {_value(_from_folder(str(source.path), folder))}"]
         lines += [f"encoding = {_value(source.encoding)}"] if source.encoding != "utf-8" else []
+        lines += ["header = false  # so its columns are column_1, column_2 and so on"] if source.header is False else []
         lines += [
             f"{key} = {_value(names[k])}" for key, names in own.items() if key not in shared and names and names[k]
         ]

@@ -39,6 +39,7 @@ ROLES = {
     "birth_date": Role(
         "date", ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year", "near_year")
     ),
+    "date": Role("date", ("exact", "typo")),
     "age": Role("number", ("exact", "within 1", "within 3")),
     "number": Role("number", ("exact",), frequency=True),
     "address": Role("text", ("exact", "typo", "jaro_winkler 0.92", "tokens 0.6"), household=True),

@@ -1,13 +1,15 @@
 """One input file, and how to read it."""
 
+import re
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SecretStr, model_validator
 
 from arealink.spec.base import Section
 
 Side = Literal["left", "right"]
 DateOrder = Literal["ymd", "dmy", "mdy"]
+Quoting = Literal["doubled", "backslash", "none"]
 
 
 class Source(Section):
@@ -19,10 +21,16 @@ class Source(Section):
     """A table in Spark's catalogue, in place of a path."""
     format: str | None = None
     """`csv`, `parquet`, `fixed` or, on Spark, any format that it reads. By default the file's ending decides."""
-    options: dict[str, str] = Field(default_factory=dict)
-    """Passed to Spark's reader, for a format that only Spark reads."""
+    options: dict[str, SecretStr] = Field(default_factory=dict)
+    """Passed to Spark's reader, for a format that only Spark reads. Any may be a password, so none is ever shown."""
     encoding: str = "utf-8"
     separator: str | None = None
+    header: bool | None = None
+    """False for delimited text with no header, whose columns are then column_1, column_2 and so on."""
+    quoting: Quoting | None = None
+    """How a quoted cell holds a quote, or that no cell is quoted. By default the file shows it."""
+    timezone: str | None = None
+    """The zone in which to read timestamps that are stored as instants. By default, their own."""
     layout: dict[str, tuple[int, int]] | None = None
     """Fixed-width text: each column's first and last position, counted from 1."""
     date_order: DateOrder | None = None
@@ -31,6 +39,8 @@ class Source(Section):
     id: str | None = None
     area: str | None = None
     """This file's names for the id and area columns, where they differ from the top level's."""
+    prefix_ids: bool = False
+    """Write each id as `file name:id`, for stacked files that reuse ids."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -38,6 +48,8 @@ class Source(Section):
             "".encode(self.encoding)
         except LookupError:
             raise ValueError(f'"{self.encoding}" is not an encoding. Try "windows-1252" or "utf-16"') from None
+        if self.timezone is not None and not re.fullmatch(r"[+-][01]\d:[0-5]\d", self.timezone):
+            _check_zone(self.timezone)
         mark = self.separator
         if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
             raise ValueError('a separator is one ASCII character, such as ";" or "\\t"')
@@ -48,5 +60,11 @@ class Source(Section):
                 raise ValueError(f'the layout of "{name}" must be its first and last position, counted from 1')
         return self
 
-    prefix_ids: bool = False
-    """Write each id as `file name:id`, for stacked files that reuse ids."""
+
+def _check_zone(name: str) -> None:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, OSError, ValueError):
+        raise ValueError(f'"{name}" is not a time zone. Try "Europe/Berlin", "UTC" or "+05:30"') from None

@@ -61,7 +61,7 @@ def open_documents(data: Any, columns: Columns, *, labels: bool) -> Documents:
     roles = ("id", "text", "label")[: 3 if labels else 2]
     wanted = {getattr(columns, role): f"the {role} of each document: see --{role}-column" for role in roles}
     if isinstance(data, str | os.PathLike):
-        return Documents(os.fspath(data), open_source(Source(path=os.fspath(data)), wanted).splits, columns)
+        return Documents(os.fspath(data), open_source(Source(path=os.fspath(data)), wanted, "table").splits, columns)
     if isinstance(data, pa.Table):
         found = match_columns(data.column_names, wanted, "the table")
         table = pa.table({name: data[own] for name, own in found.items()})

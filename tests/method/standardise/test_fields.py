@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arealink.errors import InputError
-from arealink.method.standardise import as_text, settle, standardise
+from arealink.method.standardise import Reading, as_text, settle, standardise
 from arealink.spec.field import ROLES, Field
 from arealink.spec.source import Source
 
@@ -19,7 +19,7 @@ def read(field, *columns, later=None, **source):
     field = Field.model_validate(field)
     arrays = [pa.array(column) for column in columns]
     reading = settle("x", field, {"left": arrays}, {"left": Source(**source)})["left"]
-    values, unparsed = standardise(field, reading, arrays if later is None else [pa.array(later)])
+    values, unparsed, _ = standardise(field, reading, arrays if later is None else [pa.array(later)])
     values.validate(full=True)
     return values.to_pylist(), unparsed
 
@@ -163,6 +163,17 @@ def test_dates_in_another_order_are_counted_or_refused():
 def test_a_column_that_cannot_be_read_is_refused(role, columns):
     with pytest.raises(InputError, match='"x" in the left file'):
         read(role, *columns)
+
+
+def test_a_birth_in_the_future_is_counted_and_missing_while_another_date_there_is_kept():
+    year = datetime.date.today().year
+    years = [1968, year, year + 1, year + 100, 9168]
+    for columns in ([[f"{each}-03-28" for each in years]], [years, [3] * 5, [28] * 5]):
+        dates = [each * 10_000 + 328 for each in years]
+        births = standardise(Field(role="birth_date"), Reading(), list(map(pa.array, columns)))
+        assert (births.values.to_pylist(), births.future) == ([*dates[:2], None, None, dates[4]], 2)
+        assert read("date", *columns) == (dates, 0)
+    assert read("date", [f"28/03/{(year + 5) % 100:02}"])[0] == [(year + 5) * 10_000 + 328]
 
 
 def test_the_decimal_mark_is_settled_for_the_column():

@@ -1,5 +1,6 @@
 """Dates, whole or in parts, as the integer yyyymmdd with 0 for an unknown part."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,7 +22,8 @@ _MONTHS = (  # English, German, French, Spanish, Italian, Dutch and Portuguese, 
     *("JAN|ENE|GEN", "FEB|FEV", "MAR|MAER|MRZ|MRT|MAA", "APR|AVR|ABR", "MAY|MAI|MAG|MEI", "JUN|JUIN|GIU"),
     *("JUL|JUIL|LUG", "AUG|AOU|AGO", "SEP|SET", "OCT|OKT|OTT|OUT", "NOV", "DEC|DEZ|DIC"),
 )
-_NO_DATE = r"^(?:[0\W]+|9999\W?(?:99\W?99|12\W?31)|(?:99\W?99|12\W31|31\W12)\W?9999|9999|0001-01-01)$"
+# 0000-12-30 is 0001-01-01 as Hive and Spark 2 store it, in the Julian calendar.
+_NO_DATE = r"^(?:[0\W]+|9999\W?(?:99\W?99|12\W?31)|(?:99\W?99|12\W31|31\W12)\W?9999|9999|0001-01-01|0000-12-30)$"
 _YEARS = (1300, 2199)  # from 1300, no eight digits are a date both with the year first and with the year last
 _CONTRARY = 3  # so many distinct dates in another order are more than a slip
 
@@ -58,6 +60,15 @@ def read_dates(field: Field, reading: Reading, columns: Sequence[Column]) -> tup
     if field.missing:
         absent |= np.isin(dates, split_dates(fold(texts(field.missing)), reading.last_year).readings["ymd"])
     return to_arrow(dates.astype(np.int32), absent), unparsed
+
+
+def a_century_late(dates: pa.Array) -> Flags:
+    """Which dates lie in the hundred years after this one, where a program that read 68 as 2068 puts a birth.
+
+    A year beyond those is a slip of one digit, and is evidence as any other slip is.
+    """
+    ahead = to_numpy(dates) // 10_000 - datetime.date.today().year
+    return np.asarray((ahead > 0) & (ahead <= 100))
 
 
 def possible(dates: Ints) -> Flags:

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from arealink.errors import InputError
-from arealink.method.standardise.dates import read_dates, split_dates
+from arealink.method.standardise.dates import a_century_late, read_dates, split_dates
 from arealink.method.standardise.numbers import read_numbers, read_places, settle_decimal
 from arealink.method.standardise.orders import settle_last_year, settle_orders
 from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.reading import Reading
-from arealink.method.standardise.strings import Column, distinct, present
+from arealink.method.standardise.strings import Column, blank, distinct, present
 from arealink.method.standardise.text import CODES, PADDED, read_text
 from arealink.method.standardise.zeros import settle_width
 from arealink.method.tables import to_numpy
@@ -30,19 +31,31 @@ _PART_SAMPLE = 2_000  # splitting a name or an address is slow
 Samples = Mapping[Side, Sequence[Column]]
 
 
-def standardise(field: Field, reading: Reading, columns: Sequence[Column]) -> tuple[pa.Array, int]:
-    """A field's values, null where missing, and the number of rows that could not be read.
+class Standardised(NamedTuple):
+    values: pa.Array
+    """Null where missing. By the field's kind: a dictionary array of upper-case ASCII; int32 yyyymmdd with 0 for an
+    unknown part; float64; or a struct of latitude and longitude."""
+    unparsed: int
+    """How many rows could not be read."""
+    future: int
+    """How many rows had a birth date in the future. They are missing."""
 
-    By the field's kind: a dictionary array of upper-case ASCII; int32 yyyymmdd with 0 for an unknown part; float64;
-    or a struct of latitude and longitude.
-    """
+
+def standardise(field: Field, reading: Reading, columns: Sequence[Column]) -> Standardised:
     values, unparsed = _READERS[field.kind](field, reading, columns)
-    return values, int(unparsed.sum())
+    future = a_century_late(values) if field.role == "birth_date" else np.zeros(len(values), bool)
+    return Standardised(blank(values, future), int(unparsed.sum()), int(future.sum()))
 
 
-def settle(name: str, field: Field, samples: Samples, sources: Mapping[Side, Source]) -> dict[Side, Reading]:
-    """How to read the field in each file, from its columns in the first rows. What they leave open is an InputError."""
-    readings = {side: Reading(f'"{name}" in the {side} file', field.part_of(side)) for side in samples}
+def settle(
+    name: str, field: Field, samples: Samples, sources: Mapping[Side, Source], files: Mapping[Side, str] | None = None
+) -> dict[Side, Reading]:
+    """How to read the field in each file, from its columns in the first rows. What they leave open is an InputError.
+
+    `files` are the files' names, for messages.
+    """
+    named = {side: f" ({files[side]})" if files else "" for side in samples}
+    readings = {side: Reading(f'"{name}" in the {side} file{named[side]}', field.part_of(side)) for side in samples}
     if field.kind == "text":
         return _settle_text(field, samples, readings)
     most, form = _FORMS[field.kind]
@@ -100,5 +113,5 @@ def _settle_dates(
         latest = np.maximum(*(dates.readings[each] for each in ("ymd", "dmy")))
         latest = np.where(dates.digits, dates.readings[digits or "ymd"], latest)
         years.append(np.where(dates.short_year, 0, latest.clip(0) // 10_000)[codes])
-    last_year = settle_last_year(years)
+    last_year = settle_last_year(years, ahead=0 if field.role == "birth_date" else 50)
     return {side: replace(reading, last_year=last_year) for side, reading in settled.items()}

@@ -25,12 +25,12 @@ def settle_orders(dates: Dates, stated: DateOrder | None, where: str) -> tuple[D
     return order, digits
 
 
-def settle_last_year(years: Sequence[Ints]) -> int:
-    """The end of the latest hundred years, up to this one, that hold the most of the years written in full."""
-    this_year = datetime.date.today().year
-    counts = np.bincount(np.concatenate(years), minlength=this_year + 1)[: this_year + 1]
+def settle_last_year(years: Sequence[Ints], ahead: int) -> int:
+    """The end of the latest hundred years, up to `ahead` from now, that hold the most of the years written in full."""
+    latest = datetime.date.today().year + ahead
+    counts = np.bincount(np.concatenate(years), minlength=latest + 1)[: latest + 1]
     counts[0] = 0
-    held = np.convolve(counts, np.ones(100, int))[: this_year + 1]
+    held = np.convolve(counts, np.ones(100, int))[: latest + 1]
     return int(np.flatnonzero(held >= 0.99 * held.max())[-1])
 
 

@@ -14,6 +14,8 @@ _ALWAYS = (
 _NO_NAME = ("NO NAME", "NONAME", "UNNAMED", "FNU", "LNU", "NMN", "NMI", "XXX", "XXXX", "XXXXX")
 _UNLESS_A_NAME = ("NA", "NAN", "NAT", "NULL", "NONE", "NIL")
 _NO_ADDRESS = ("NO FIXED ABODE", "NO FIXED ADDRESS", "NFA", "HOMELESS", *_UNLESS_A_NAME)
+PLACEHOLDERS = frozenset((*_ALWAYS, *_NO_NAME, *_NO_ADDRESS))
+"""Those of every role."""
 _BY_ROLE = {
     **dict.fromkeys(("given_name", "surname", "full_name", "initial"), _NO_NAME),
     **dict.fromkeys(("address", "street"), _NO_ADDRESS),
