@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
@@ -13,9 +14,11 @@ from arealink.cli import main
 from arealink.errors import InputError
 from arealink.pipeline.inspect import Finished
 from arealink.report import figures, rebuild, vega
-from arealink.report.disclosure import file_name, group_tables, too_few
+from arealink.report.disclosure import file_name, group_tables, too_few, withheld
 from arealink.report.results import read_results
 from arealink.report.variation import find_outliers
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "format1"
 
 
 def own_text(run):
@@ -53,6 +56,30 @@ def test_an_area_of_a_few_people_has_no_figures(link, people, tmp_path):
     held = {name: column[row] for name, column in data["areas"].items() if column[row] is not None}
     assert held == {"area": "HAMLET", "own": -1, "flags": "too small to show"}
     assert {column[row] for column in data["missing"]["areas"]} == {None}
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "expected"),
+    [
+        ([90, 3, 40, 0], [80, 2, 30, 0], [False, True, True, False]),
+        ([90, 6, 40, 7], [80, 6, 30, 7], [False, True, False, True]),
+        ([90, 60, 40, 50], [80, 1, 30, 50], [False, True, True, False]),
+        ([90, 60, 40, 50], [80, 0, 30, 50], [False] * 4),
+    ],
+    ids=["a lone small area", "two that are enough together", "one record in one file", "none in one file"],
+)
+def test_no_small_area_can_be_had_from_the_totals(left, right, expected):
+    assert withheld(np.array([left, right]), np.zeros(4)).tolist() == expected
+
+
+def test_the_reader_options_that_an_earlier_run_saved_are_in_no_report(tmp_path):
+    old, other = (shutil.copytree(SAMPLE, tmp_path / name) for name in ("old", "other"))
+    summary = json.loads((old / "summary.json").read_text())
+    summary["configuration"]["left"]["options"] = {"password": "swordfish"}
+    (old / "summary.json").write_text(json.dumps(summary, indent=1))
+    for this, against in ((old, other), (other, old)):
+        rebuild(Finished.at(str(this)), Finished.at(str(against)))
+        assert "options.password" in own_text(this) and "swordfish" not in own_text(this)
 
 
 def test_records_of_one_person_count_once():

@@ -1,11 +1,13 @@
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import arealink
 from arealink.cli import main
 from arealink.errors import InputError
 from arealink.files.storage import MARKER
@@ -72,6 +74,18 @@ def test_a_run_that_overlooks_a_field_is_mended_and_left_whole(linked, run):
     for side in IDS:
         assert after.loc[after.decision == "link", side].is_unique
         assert after.groupby(side).probability.sum().max() <= 1 + 1e-9
+
+
+def test_rescored_pairs_are_decided_at_the_cutoff_that_the_runs_error_bound_set(linked, tmp_path):
+    run, files = tmp_path / "run", [linked / "in" / f"{name}.parquet" for name in ("census", "survey")]
+    config = tomllib.loads(CONF.read_text()) | {"cardinality": "many-to-many", "decision": {"false_share": 0.2}}
+    pairs, (cutoff,) = (result := arealink.link(*files, config, out=run)).pairs, set(result.areas.link_probability)
+    rng = np.random.default_rng(0)
+    match = rng.random(len(pairs)) < np.where(pairs.level_first_name == "exact", 0.75, 0.02)
+    rescore(str(run), plant(run, rng.uniform(0.4, 0.6, len(pairs)), match))
+    after = pd.read_parquet(run / "rescored/pairs.parquet")
+    assert after.probability.between(cutoff, 0.89).sum() > 100
+    assert ((after.decision == "link") == (after.probability >= cutoff)).all()
 
 
 def test_a_run_that_cannot_be_bettered_is_not_rescored(run, capsys):

@@ -63,7 +63,7 @@ def _areas(results: Results, variation: Variation) -> Iterator[tuple[str, Ints]]
     for text, rows in sorted(flagged.items(), key=lambda item: -len(item[1])):
         yield text, np.array([*rows])
     small = np.flatnonzero(variation.withheld[: results.run.summary["areas"]])
-    yield f"# with too few people to show here (under about {FEWEST}). areas.csv has the figures and flags", small
+    yield f"# withheld, so that no figure is of under about {FEWEST} people. areas.csv has the figures and flags", small
 
     side, records, rates = link_rates(results)
     usable = np.flatnonzero((records > 0) & ~variation.withheld)

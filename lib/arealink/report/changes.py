@@ -12,7 +12,7 @@ from arealink.method.estimate.table import MATCH
 from arealink.method.hashing import combine, hash_text
 from arealink.method.tables import texts, to_numpy
 from arealink.pipeline.results import NO_AREA
-from arealink.report.disclosure import file_name, settings, too_few
+from arealink.report.disclosure import file_name, settings, withheld
 from arealink.report.fields import weights
 from arealink.report.results import Results, Row, read_parameters
 
@@ -104,7 +104,9 @@ def _areas(this: Results, other: Results, gained: Words, lost: Words) -> list[Ro
     """The areas with the most links that only one run has. `gained` and `lost` are those links' hashed areas."""
     links = [dict(zip(run.areas["area"], run.areas["links"], strict=True)) for run in (this, other)]
     small = {
-        name for run in (this, other) for name in run.areas["area"][too_few(run.records(run.areas), run.areas["links"])]
+        name
+        for run in (this, other)
+        for name in run.areas["area"][withheld(run.records(run.areas), run.areas["links"])]
     }
     names = [name for name in links[0] | links[1] if name not in small]
     keys = hash_text(texts([None if name == NO_AREA else name for name in names]))

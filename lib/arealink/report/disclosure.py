@@ -23,21 +23,33 @@ def too_few(records: Array, links: Floats) -> Flags:
     return np.asarray(n * n < FEWEST * (n + 2 * links))
 
 
-def group_tables(results: Results) -> list[Row]:
-    """For each column under `groups`, its `rows`, the small ones merged into a last row that names no value.
+def withheld(records: Array, links: Floats) -> Flags:
+    """The rows of `records` [sides, rows] that get no figures: those of too few people, or with few in one file.
 
-    The merged row takes in further groups until it is large enough itself, or the totals would give it away.
+    The next smallest rows join them until they are enough together, or the totals would give them away.
     """
+
+    def small(own: Array, joined: Floats) -> Flags:
+        return too_few(own, joined) | ((own > 0) & (own < FEWEST)).any(axis=0)
+
+    hidden = small(records, links)
+    order = np.lexsort((records.sum(axis=0), ~hidden))
+    order = order[records.sum(axis=0)[order] > 0]
+    if hidden.any():
+        enough = ~small(records[:, order].cumsum(axis=1), links[order].cumsum())
+        enough[: hidden.sum() - 1] = False
+        hidden[order[: enough.argmax() + 1] if enough.any() else order] = True
+    return hidden
+
+
+def group_tables(results: Results) -> list[Row]:
+    """For each column under `groups`, its `rows`, the withheld ones merged into a last row that names no value."""
     groups = results.groups
     if groups is None:
         return []
     records, links = results.records(groups), groups["links"]
     missing = np.array([group["missing"] for group in results.aggregates["missing"]["groups"]])
     counts = {name: values for name, values in groups.items() if name not in ("column", "value")}
-
-    def small(rows: Array) -> bool:
-        own = records[:, rows].sum(axis=1, keepdims=True)
-        return bool(too_few(own, links[rows].sum())[0] or ((own > 0) & (own < FEWEST)).any())
 
     def merge(rows: Array) -> Row:
         sums = {name: float(values[rows].sum()) for name, values in counts.items()}
@@ -47,11 +59,12 @@ def group_tables(results: Results) -> list[Row]:
     tables = []
     for column in dict.fromkeys(groups["column"]):
         rows = np.flatnonzero(groups["column"] == column)
-        hidden = np.array([small(row) for row in rows[:, None]])
-        for k in np.argsort(records[:, rows].sum(axis=0), kind="stable"):
-            hidden[k] |= hidden.any() and small(rows[hidden])
+        hidden = withheld(records[:, rows], links[rows])
         shown = [merge(row) for row in rows[~hidden, None]]
-        if hidden.any() and not small(rows[hidden]):
+        if (
+            hidden.any()
+            and not withheld(records[:, rows[hidden]].sum(axis=1)[:, None], links[rows[hidden]].sum()[None])[0]
+        ):
             shown.append({**merge(rows[hidden]), "value": None})
         tables.append({"column": column, "rows": shown})
     return tables

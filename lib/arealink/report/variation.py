@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
-from arealink.report.disclosure import too_few
+from arealink.report.disclosure import withheld
 from arealink.report.results import Parameters, Results, read_parameters
 
 MAX_AREAS, MAX_ESTIMATES = 6_000, 1_000_000
@@ -28,13 +28,13 @@ class Variation:
 
 def measure(results: Results) -> Variation:
     records, levels = results.records(results.areas), len(results.levels)
-    withheld = too_few(records, results.areas["links"])
+    hidden = withheld(records, results.areas["links"])
     listed = np.sort(np.argsort(-records.sum(axis=0), kind="stable")[: min(MAX_AREAS, MAX_ESTIMATES // levels)])
-    fitted = listed[~withheld[listed] & (listed < results.run.summary["areas"])]
+    fitted = listed[~hidden[listed] & (listed < results.run.summary["areas"])]
     classes = min(len(results.aggregates["classes"]), MAX_ESTIMATES // max(len(fitted) * levels, 1))
     parameters = read_parameters(results, fitted, classes)
     outliers = find_outliers(parameters.areas, parameters.errors, parameters.pooled[:classes])
-    return Variation(listed, withheld, fitted, parameters, outliers)
+    return Variation(listed, hidden, fitted, parameters, outliers)
 
 
 def find_outliers(estimates: Floats, errors: Floats, pooled: Floats | float) -> Flags:

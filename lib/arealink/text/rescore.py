@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy.special import logit
 
 from arealink.errors import InputError
+from arealink.files.sheets import read_sheet
 from arealink.files.storage import json_bytes, write_parquet
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.rule import DECISIONS, Edges, decide_pairs
@@ -17,6 +18,7 @@ from arealink.method.tables import named, table_of, to_numpy, whole, with_column
 from arealink.pipeline.inspect import Finished
 from arealink.pipeline.labels import Stated, read_labels
 from arealink.pipeline.manifest import check_ours, replace_ours
+from arealink.pipeline.results import NO_AREA
 from arealink.pipeline.run import open_run
 from arealink.spec.linkage import Spec
 from arealink.text.pairs import SUREST, Reviewed, candidates, record_groups, validate
@@ -74,7 +76,7 @@ def rescore(run: str, labels: str) -> dict[str, Any]:
             if len(open_rows):
                 rescored[open_rows] = candidates(reviewed)[used](reviewed).predict_proba(features[open_rows])[:, 1]
             answer = np.where(given & (answer == 0), np.where(probability >= 0.5, 1, -1), answer)
-            table = _decided(pairs, spec, ends, rescored, answer)
+            table = _decided(finished, pairs, ends, rescored, answer)
             write_parquet(table, written := BytesIO())
             contents[f"{FOLDER}/pairs.parquet"] = written.getvalue()
             changed = pc.not_equal(*(table[name].cast(pa.string()) for name in ("decision", "run_decision")))
@@ -118,15 +120,17 @@ def _features(pairs: pa.Table, spec: Spec) -> tuple[Floats, tuple[int, ...]]:
     return np.column_stack([*columns, *odds, np.clip(to_numpy(pairs["weight"]), -100, 100)]), tuple(sizes)
 
 
-def _decided(pairs: pa.Table, spec: Spec, ends: Ints, probability: Floats, answer: Ints) -> pa.Table:
-    """The pairs with new probabilities and decisions that obey the labels and the cardinality."""
+def _decided(run: Finished, pairs: pa.Table, ends: Ints, probability: Floats, answer: Ints) -> pa.Table:
+    """The pairs with new probabilities and decisions that obey the labels, the cardinality and the run's cutoffs."""
+    spec, areas = run.spec, read_sheet(run.folder, "areas.csv", ["area", "flags"])
+    area = to_numpy(pc.index_in(pairs["area"].cast(pa.string()).fill_null(NO_AREA), whole(areas["area"])))
     probability = np.where(answer != 0, answer > 0, probability)
     for record in ends.T[list(spec.exclusive)]:
         taken = np.bincount(record, answer > 0)[record] > 0
         probability = np.where(taken & (answer <= 0), 0, probability)
         probability /= np.maximum(np.bincount(record, probability), 1)[record]
     edges = Edges(ends, to_numpy(pairs["pair_probability"]), probability, answer)
-    link, review = (np.full(len(pairs), cutoff) for cutoff in (spec.decision.link, spec.decision.review))
+    link, review = (to_numpy(areas[f"{name}_probability"].cast(pa.float64()))[area] for name in ("link", "review"))
     decision = decide_pairs(edges, int(ends.max()) + 1, spec.exclusive, link, review)[0]
     return with_columns(
         pairs,
