@@ -12,13 +12,14 @@ from pipeline.runs import ROOT
 
 # Each program stops once the records are on the disk.
 PAUSE = """
-import sys, threading, arealink.api
+import sys, threading, time, arealink.api
 from arealink.cli import main
 
 def pause(stages):
     stages.read()
     print("read", flush=True)
-    sys.stdin.read()
+    for _ in range(600):  # Python misses a signal that comes just as a call starts to wait, until the call returns
+        time.sleep(0.1)
 
 def through_the_api():
     with arealink.stages(None, None, sys.argv[1]) as stages:
@@ -32,8 +33,7 @@ THREAD = "thread = threading.Thread(target=through_the_api); thread.start(); thr
 
 def stopped(program, number, folder):
     command = [sys.executable, "-c", PAUSE + program, ROOT / "tests/samples/sample.toml"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(folder)}, **pipes) as process:
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(folder)}, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"read\n" and list(folder.glob("*/work/read-*/values/*.arrow"))
         process.send_signal(number)
         return process.wait()
