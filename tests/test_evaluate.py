@@ -34,6 +34,7 @@ def write_run(folder, records, pairs, truth):
         table.iloc[:2].to_parquet(folder / name / "0.parquet", index=False)
         table.iloc[2:].to_parquet(folder / name / "1.parquet", index=False)
     (folder / "summary.json").write_text("{}")
+    (folder / "arealink.json").write_text('{"format": 1, "files": {}}')
     pd.DataFrame(truth, columns=IDS).to_csv(folder / "truth.csv", index=False)
     return str(folder), str(folder / "truth.csv")
 

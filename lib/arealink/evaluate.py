@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from arealink.errors import InputError
 from arealink.files.sources import open_source
-from arealink.files.storage import Folder, json_bytes
+from arealink.files.storage import MARKER, Folder, json_bytes
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.measures import Tally, break_even, calibration_bins, precision_recall_curve, tally
 from arealink.method.standardise import as_text
@@ -30,7 +30,7 @@ def evaluate(run: str, truth: str, threshold: float | None = None) -> dict[str, 
     if not 0 <= cut <= 1:
         raise InputError(f"the threshold is {cut}. Give a probability, from 0 to 1")
     folder = Folder.at(run)
-    if not all(map(folder.has, ("summary.json", "pairs", "records"))):
+    if not all(map(folder.has, (MARKER, "summary.json", "pairs", "records"))):
         raise InputError(f"{run} is not a finished run. Give the folder that `arealink link --out` wrote")
     check_ours(folder, [RESULT])
     given = _read_truth(truth)

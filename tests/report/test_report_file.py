@@ -54,7 +54,7 @@ def test_an_area_of_a_few_people_has_no_figures(link, people, tmp_path):
     data = json.loads(re.search(r'id="data">(.*?)</script>', html)[1])
     row = data["areas"]["area"].index("HAMLET")
     held = {name: column[row] for name, column in data["areas"].items() if column[row] is not None}
-    assert held == {"area": "HAMLET", "own": -1, "flags": "too small to show"}
+    assert held == {"area": "HAMLET", "own": -1, "flags": "withheld"}
     assert {column[row] for column in data["missing"]["areas"]} == {None}
 
 

@@ -20,6 +20,7 @@ from arealink.files.totals import not_records
 from arealink.method.arrays import Ints
 from arealink.method.standardise import as_text
 from arealink.method.tables import take, texts
+from arealink.progress import log
 from arealink.spec.source import Source
 
 __all__ = ["Opened", "Split", "is_text", "match_columns", "open_source", "reads", "select"]
@@ -152,7 +153,12 @@ def _columns(place: Place, records: Records, wanted: Wanted | None) -> dict[str,
 
 def _without_empty_parts(places: list[Place], source: Source) -> list[Place]:
     """A task with no rows to write leaves a file with none. If all are so, the first is kept, and refused."""
-    return [place for place in places if _lines(place, source)] or places[:1]
+    kept = [place for place in places if _lines(place, source)] or places[:1]
+    if len(kept) < len(places):
+        log.info(
+            "Empty files are passed over: %s of the %s beside %s", len(places) - len(kept), len(places), kept[0].name
+        )
+    return kept
 
 
 def _lines(place: Place, source: Source) -> float:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from hashlib import file_digest, sha256
-from importlib.resources import files
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -41,6 +40,7 @@ _BEGINNINGS = {
     "report.html": b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<meta http-equiv="Content-Sec',
     "rescored/validation.json": b'{\n "labels": {\n  "match": ',
 }
+_DEMO_CONFIGURATION = "a46cf15c85e5c76823e020223a29453b37c0002c8b5a03d365b00b0e5afb790f"
 _FIRST_COLUMNS = {
     r"pairs/part-\d+|rescored/pairs": ["id_left", "id_right", "area", "weight"],
     r"records/part-\d+": ["side", "id", "area", "status"],
@@ -143,7 +143,7 @@ def _of_first_release(run: Folder, path: str) -> bool:
         return False
     with run.reading(path) as file:
         if path == "simulated/census.toml":
-            return bool(file.read() == (files("arealink") / "simulate" / "census.toml").read_bytes())
+            return sha256(file.read()).hexdigest() == _DEMO_CONFIGURATION
         if path in _BEGINNINGS:
             return bool(file.read(len(_BEGINNINGS[path])) in (_BEGINNINGS[path], b""))
         for pattern, columns in _FIRST_COLUMNS.items():

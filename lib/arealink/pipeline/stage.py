@@ -67,7 +67,7 @@ def remove_stage(folder: Folder) -> None:
     """Remove what a stage or a draft of the results wrote, finished or not. Anyone else's files stay."""
     done = _read_done(folder)
     # done.json goes first, so that half a stage never passes for a whole one.
-    for name in (DONE, *RESULT_FILES, *(done.files if done else ())):
+    for name in (DONE, *RESULT_FILES, *(done.files.keys() & folder.names() if done else ())):
         folder.remove(name)
     folder.remove_parts()
 

@@ -55,7 +55,7 @@ def area_data(results: Results, variation: Variation) -> dict[str, Any]:
     for field, k in exact_levels(results).items():
         for row in variation.fitted[variation.outliers[:, MATCH, k]]:
             flags[row] += f"{'; ' if flags[row] else ''}{field} outlier"
-    flags[variation.withheld] = "too small to show"
+    flags[variation.withheld] = "withheld"
     return {
         "areas": {
             "area": names,
