@@ -31,8 +31,8 @@ def write_run(folder, records, pairs, truth):
     pairs["decision"] = pd.array(decisions, "string")
     for name, table in (("pairs", pairs), ("records", records)):
         (folder / name).mkdir()
-        table.iloc[:2].to_parquet(folder / name / "0.parquet", index=False)
-        table.iloc[2:].to_parquet(folder / name / "1.parquet", index=False)
+        table.iloc[:2].to_parquet(folder / name / "part-00000.parquet", index=False)
+        table.iloc[2:].to_parquet(folder / name / "part-00001.parquet", index=False)
     (folder / "summary.json").write_text("{}")
     (folder / "arealink.json").write_text('{"format": 1, "files": {}}')
     pd.DataFrame(truth, columns=IDS).to_csv(folder / "truth.csv", index=False)

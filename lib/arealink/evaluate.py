@@ -13,10 +13,11 @@ from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.measures import Tally, break_even, calibration_bins, precision_recall_curve, tally
 from arealink.method.standardise import as_text
 from arealink.method.tables import take, to_numpy, whole
-from arealink.pipeline.manifest import check_ours, replace_ours
+from arealink.pipeline.manifest import SUMMARY, check_ours, replace_ours
 from arealink.spec.source import Source
 
 RESULT = "evaluation.json"
+_TABLES = ("pairs", "records")
 IDS = ["id_left", "id_right"]
 
 
@@ -30,7 +31,7 @@ def evaluate(run: str, truth: str, threshold: float | None = None) -> dict[str, 
     if not 0 <= cut <= 1:
         raise InputError(f"the threshold is {cut}. Give a probability, from 0 to 1")
     folder = Folder.at(run)
-    if not all(map(folder.has, (MARKER, "summary.json", "pairs", "records"))):
+    if not all([folder.has(MARKER), folder.has(SUMMARY), *((folder / name).part_names() for name in _TABLES)]):
         raise InputError(f"{run} is not a finished run. Give the folder that `arealink link --out` wrote")
     check_ours(folder, [RESULT])
     given = _read_truth(truth)
