@@ -186,5 +186,5 @@ def test_a_saved_model_is_refused_for_other_passes_or_levels(plain, paths, tmp_p
 @pytest.mark.parametrize("column", ["house_number", "zip", "phone"])
 def test_a_code_in_scientific_notation_is_refused_and_never_compared_as_written(data, tmp_path, column):
     left = rewrite(data.census, **{column: lambda k, row: f"{1000 + k:.2E}"})
-    with pytest.raises(InputError, match=f'"{column}" in the left file has lost digits'):
+    with pytest.raises(InputError, match=rf'"{column}" in the left file \(.*left\.parquet\) has lost digits'):
         run(left, data.survey, census(), tmp_path / "run")

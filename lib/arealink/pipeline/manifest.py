@@ -21,7 +21,8 @@ RESULT_FILES = (
     SUMMARY, "parameters.csv", "areas.csv", "groups.csv", "model.json", "model_areas.parquet", "aggregates.json",
     "evaluation.json", "report.html",
 )  # fmt: skip
-RESULTS = (*RESULT_FILES, "pairs", "records", "patterns", "rescored")
+RESULT_FOLDERS = ("pairs", "records", "patterns", "rescored")
+RESULTS = (*RESULT_FILES, *RESULT_FOLDERS)
 """What a linkage replaces. The summary comes first, since it marks a finished run."""
 
 Manifest = dict[str, list[str]]

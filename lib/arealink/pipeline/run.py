@@ -18,6 +18,7 @@ from arealink.errors import InputError
 from arealink.files.lock import locked
 from arealink.files.storage import COPY, MARKER, Folder
 from arealink.pipeline.manifest import (
+    RESULT_FOLDERS,
     RESULTS,
     SUMMARY,
     check_format,
@@ -103,6 +104,8 @@ def _complete_publishing(folder: Folder) -> None:
         work.remove(_CLEARING)
     else:
         check_ours(folder, RESULTS)
+    for name in set(draft.names()) & set(RESULT_FOLDERS):  # a table with no rows may have no parts
+        (folder / name).create()
     for path in sorted(draft_files(draft), key=lambda path: path == SUMMARY):
         draft.move(path, folder)
     remove_stage(draft)
