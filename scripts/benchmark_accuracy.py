@@ -84,7 +84,7 @@ def parts(scratch: Path) -> None:
     for name, tables in {
         "The default": {},
         "Two classes": {"model": {"classes": 2}},
-        "No search for interactions": {"model": {"search": False}},
+        "No search for dependence": {"model": {"search": False}},
         "No value frequencies": {"model": {"frequencies": False}},
         "Areas pooled": {"model": {"areas": "pooled"}},
         "Areas separate": {"model": {"areas": "separate"}},

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import defaultdict
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -168,7 +169,9 @@ def test_a_saved_model_links_new_files_and_an_unseen_area_takes_the_pool(plain, 
     new = generate(records=900, areas=6, zip_size=60, seed=8)
     output = run(new.census, new.survey, census(), tmp_path / "run", model=str(plain.folder / "model.json"))
     assert_sound(output, new.census, new.survey)
-    assert (output.folder / "model.json").read_bytes() == (plain.folder / "model.json").read_bytes()
+    before, after = (json.loads((each.folder / "model.json").read_text()) for each in (plain, output))
+    assert after["pool"]["tables"] == pytest.approx(np.array(before["pool"]["tables"]))
+    assert after["dependence"] == before["dependence"] and after["pool"]["shares"] != before["pool"]["shares"]
     saved, used = match_rates(plain, "first_name"), match_rates(output, "first_name")
     assert used["001"] == pytest.approx(saved["001"]) != used["005"]
     assert used["005"] == used["006"] == pytest.approx(saved["(pooled)"], abs=0.01)

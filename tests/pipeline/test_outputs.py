@@ -22,7 +22,7 @@ def test_a_run_has_every_output_and_finds_the_true_pairs(plain, data, truth):
     header = ["area", "pass", "class", "field", "level", "probability", "standard_error"]
     assert list(plain.sheet("parameters.csv")[0]) == header
     assert set(plain.sheet("areas.csv")[0]) >= {"area", "pairs", "share_match", "link_weight", "converged", "flags"}
-    assert json.loads((plain.folder / "model.json").read_text())["format"] == 1
+    assert json.loads((plain.folder / "model.json").read_text())["format"] == 2
     assert set(plain.summary) >= {"errors", "seconds", "inputs", "configuration"}
     assert stat.S_IMODE(plain.folder.stat().st_mode) == 0o700
     assert len(plain.links - truth) <= 0.005 * len(truth) and len(truth - plain.links) <= 0.04 * len(truth)

@@ -79,7 +79,9 @@ def test_a_shared_number_is_evidence_and_what_each_file_made_up_is_not(people, p
         )
 
     spec = proposed(more(left).assign(only_here=rng.random(len(left))), more(right))
-    assert {name: field.role for name, field in spec.fields.items()} == ROLES | {"member_id": "identifier"}
+    # Dates can agree nearly where they never do exactly, so the fit decides what `visit` is worth.
+    kept = {"member_id": "identifier", "visit": "date", "full": "full_name"}
+    assert {name: field.role for name, field in spec.fields.items()} == ROLES | kept
     assert spec.id == "id"
 
 

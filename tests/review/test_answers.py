@@ -70,7 +70,7 @@ def test_labelling_only_doubtful_pairs_leaves_the_parameters_where_they_were(run
     run.link(run.sheet(run.true_labels(doubtful)))
 
     def agreement(some):
-        return np.mean([pairs[pair]["level_first_name"] == "exact" for pair in some if pair in run.truth])
+        return np.mean([pairs[pair]["level_dob"] == "exact" for pair in some if pair in run.truth])
 
     assert len(doubtful) > 50 and agreement(doubtful) < agreement(pairs) - 0.15
     assert np.abs(matches() - before).max() < 0.02

@@ -56,17 +56,21 @@ def command(
 
 
 def describe(summary: dict[str, Any]) -> str:
-    """A finished run in a few lines."""
+    """A finished run in a few lines. A failed check comes first, since it puts the rest in doubt."""
+    from arealink.method.estimate.check import FAILED
 
     def about(name: str) -> str:
         error = summary["errors"][name]
-        return f"{error['estimate']:,.0f} ({error['low']:,.0f} to {error['high']:,.0f})"
+        high = "or more, with no upper bound" if error["high"] is None else f"to {error['high']:,.0f}"
+        return f"{error['estimate']:,.0f} ({error['low']:,.0f} {high})"
 
     records = " and ".join(f"{count:,}" for count in summary["records"].values())
+    failed = [warning for warning in summary["warnings"] if warning.startswith(FAILED)]
     return "\n".join([
+        *(f"WARNING: {warning}" for warning in failed),
         f"{records} records, {summary['pairs_compared']:,} pairs compared, in {summary['seconds']['total']:.1f} s",
         f"{summary['links']:,} links, and {summary['review']:,} pairs to review",
         f"Estimated: {about('false_links')} false links, and {about('missed_links')} missed, "
         f"of which {summary['matches_in_review']:,.0f} are in review",
-        *(f"Note: {warning}" for warning in summary["warnings"]),
+        *(f"Note: {warning}" for warning in summary["warnings"] if warning not in failed),
     ])  # fmt: skip

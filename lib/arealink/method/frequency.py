@@ -16,6 +16,7 @@ from arealink.method.runs import add_up, find, number
 KEPT_VALUES = 50_000
 SMOOTHING = 300.0  # the whole file's frequencies count for this many local records
 BAND_RATIO = 3.0
+MANY_VALUED = 0.02
 _AVERAGE = BANDS.index("average")
 
 
@@ -28,6 +29,15 @@ class Common:
     total: float
     squares: float
     """The sum of count * (count - 1) over all values."""
+
+    @property
+    def average(self) -> float:
+        """The frequency of a random record's value. In a field of many values, one that outweighs all the others is a
+        placeholder or one person's repeated record, and is left out."""
+        most = self.counts.max(initial=0)
+        rest = max(self.squares - most * (most - 1), 1) / max(self.total - most, 1) ** 2
+        every = max(self.squares, 1) / max(self.total, 1) ** 2
+        return float(rest if rest < min(every / 2, MANY_VALUED) else every)
 
 
 def count_values(words: Words, counts: Floats) -> Common:
@@ -62,7 +72,6 @@ def with_bands(words: Words, common: Mapping[int, Common], locality: Ints, right
         known = find(overall.words, words[rows[example], f])
         everywhere = np.append(overall.counts, 2)[known] / max(overall.total, 1)
         frequency = (counts - 1 + SMOOTHING * everywhere) / (local - 1 + SMOOTHING)
-        average = max(overall.squares, 1) / max(overall.total, 1) ** 2
-        band = np.clip(np.rint(np.log(frequency / average) / np.log(BAND_RATIO)) + _AVERAGE, 0, len(BANDS) - 1)
+        band = np.clip(np.rint(np.log(frequency / overall.average) / np.log(BAND_RATIO)) + _AVERAGE, 0, len(BANDS) - 1)
         words[rows, f] |= band.astype(np.uint64)[value]
     return words

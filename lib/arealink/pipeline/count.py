@@ -23,6 +23,7 @@ from arealink.pipeline.homes import CHANCE, send_home, settle_home
 from arealink.pipeline.job import Job, part
 from arealink.pipeline.read import Read
 from arealink.pipeline.unit import keep_answers, level_columns, unit_passes
+from arealink.pipeline.vocabulary import count_words
 from arealink.spec.linkage import Spec
 
 POOL_FAN_IN = 16
@@ -45,20 +46,18 @@ class Counted:
     """The patterns of a sample of housemates within each file, with the side in place of the pass."""
     record_sums: Floats
     """[passes, 5, all levels], for standard errors."""
-    housemates: Floats
-    """[sides]: ordered pairs of records within a household."""
 
 
 def count(job: Job, read: Read, folder: Folder) -> Counted:
     spec, layout, cores = job.spec, job.layout, job.engine.cores
     homes = plan_homes(read.records.sum(axis=0), cores, spec.work.partitions)
     units = plan_units(read.blocks, cores, spec.work.partitions)
-    pools = -(-len(homes) // POOL_FAN_IN)
+    pools, words = -(-len(homes) // POOL_FAN_IN), count_words(job, read)
     for name in ("homes", "units", "answers", "counts", "patterns"):
         (folder / name).create()
     results = job.engine.run([
         Step("move records", len(read.parts), partial(send_home, layout, read, homes)),
-        Step("find households", len(homes), partial(settle_home, spec, layout, read, units, folder / "homes")),
+        Step("find households", len(homes), partial(settle_home, spec, layout, read, words, units, folder / "homes")),
         Step("compare", len(units), partial(_count_unit, spec, layout, homes, folder)),
         Step("sum by area", len(homes), partial(_sum_areas, layout, read.areas, pools, folder)),
         Step("pool", pools, partial(_pool, layout)),
@@ -71,11 +70,8 @@ def count(job: Job, read: Read, folder: Folder) -> Counted:
     for area, passes, sums in named_results("pairs"):
         np.add.at(pairs, (area, passes), sums)
     pool = thinned(stack(named_results("pool")))
-    (chance,), sums, housemates = (
-        named_results(CHANCE),
-        *(np.sum(named_results(name), axis=0) for name in ("sums", "housemates")),
-    )
-    return Counted(folder, homes, units, pairs, pool, chance, summed(stack(named_results("kin"))), sums, housemates)
+    (chance,), sums = named_results(CHANCE), np.sum(named_results("sums"), axis=0)
+    return Counted(folder, homes, units, pairs, pool, chance, summed(stack(named_results("kin"))), sums)
 
 
 def _count_unit(spec: Spec, layout: Layout, homes: Homes, folder: Folder, unit: int, inbox: Inbox) -> Iterator[Any]:

@@ -14,7 +14,6 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.layout import Layout
 from arealink.method.decide.clusters import cluster
-from arealink.method.decide.context import chance_of
 from arealink.method.decide.cutoffs import EDGES, FLOOR, Cutoffs, bin_of, choose
 from arealink.method.decide.rule import (
     DECISIONS,
@@ -27,6 +26,7 @@ from arealink.method.decide.rule import (
     decide_pairs,
     record_status,
 )
+from arealink.method.estimate.model import chance_of
 from arealink.method.runs import add_up, number
 from arealink.method.tables import named, table_of, take, to_arrow, to_numpy, whole, with_columns
 from arealink.pipeline.job import Job
@@ -111,9 +111,10 @@ def _write(deciding: _Deciding, cutoffs: Cutoffs, draft: Folder, task: int, _: I
     )
     edges = Edges(rows, chance_of(odds), probability, answer)
     decision, tied = decide_pairs(edges, len(records), spec.exclusive, cutoffs.link[area], cutoffs.review[area])
-    more = {}
+    more, leader = {}, None
     if spec.dedupe:
-        more["cluster"], decision = _clusters(records, edges, decision)
+        leader, decision = _clusters(records, edges, decision)
+        more["cluster"] = take(records["id"], leader)
     status = record_status(
         edges, decision, to_numpy(records["compared"]), to_numpy(records["best_alone"]), any(spec.exclusive)
     )
@@ -157,11 +158,12 @@ def _write(deciding: _Deciding, cutoffs: Cutoffs, draft: Folder, task: int, _: I
         passes,
         to_numpy(table["proposed"]),
         tied,
+        leader,
     )
 
 
-def _clusters(records: pa.Table, edges: Edges, decision: Ints) -> tuple[pa.Array, Ints]:
-    """Each record's cluster, named by its lowest id. A link that the clusters refuse as a bridge goes to review."""
+def _clusters(records: pa.Table, edges: Edges, decision: Ints) -> tuple[Ints, Ints]:
+    """The row of the lowest id in each record's cluster. A link that is refused as a bridge goes to review."""
     order = to_numpy(pc.sort_indices(records["id"])).astype(np.int64)
     place = np.argsort(order)
     here = np.flatnonzero(edges.rows[:, 1] >= 0)
@@ -169,7 +171,7 @@ def _clusters(records: pa.Table, edges: Edges, decision: Ints) -> tuple[pa.Array
     label = cluster(len(records), left, right, edges.probability[here], edges.answer[here], decision[here] == LINK)
     decision = decision.copy()
     decision[here[(decision[here] == LINK) & (label[left] != label[right])]] = REVIEW
-    return take(records["id"], order[label[place]]), decision
+    return order[label[place]], decision
 
 
 def _best_partners(records: pa.Table, edges: Edges, decision: Ints) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compare.comparer import Comparer
 from arealink.method.compare.layout import Layout
-from arealink.method.decide.context import chance_of, lift_of
+from arealink.method.decide.context import lift_of
 from arealink.method.decide.cutoffs import FLOOR
-from arealink.method.estimate.model import class_logs, odds_of, pooled_logs
+from arealink.method.estimate.model import chance_of, class_logs, odds_of, pooled_logs
 from arealink.method.estimate.table import Columns
 from arealink.method.hashing import combine
 from arealink.method.localities import HOME_BITS

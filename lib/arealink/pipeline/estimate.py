@@ -11,10 +11,14 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Array, Floats
 from arealink.method.estimate import design, variation
 from arealink.method.estimate.areas import ALONE, AreaData, AreaFits, fit_areas
+from arealink.method.estimate.check import check_fit
+from arealink.method.estimate.closeness import Closeness
 from arealink.method.estimate.diagnose import area_flags, diagnose
-from arealink.method.estimate.model import Pool
-from arealink.method.estimate.pool import Labelled, fit_pool
-from arealink.method.estimate.start import Setting, by_chance
+from arealink.method.estimate.labelled import Labelled
+from arealink.method.estimate.model import Pool, chance_of, odds_of, pooled_logs
+from arealink.method.estimate.pool import PoolFit, fit_pool
+from arealink.method.estimate.shares import carry_over
+from arealink.method.estimate.start import Setting, by_chance, closest_levels
 from arealink.method.estimate.table import MATCH, Columns
 from arealink.method.estimate.unproposed import unproposed_share
 from arealink.method.mixture import Mixture
@@ -22,6 +26,7 @@ from arealink.pipeline.count import Counted, by_area
 from arealink.pipeline.job import Job, part
 from arealink.pipeline.labels import Labels
 from arealink.pipeline.model import Model, save_model
+from arealink.pipeline.neighbours import find_neighbours
 from arealink.pipeline.parameters import Fitted, write_parameters
 from arealink.pipeline.read import Read
 from arealink.progress import track
@@ -44,32 +49,32 @@ class Estimated:
 
 
 def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Model | None, folder: Folder) -> Estimated:
-    """Fit the model or, given a `saved` one, only see what it makes of these files."""
-    spec, columns = job.spec, Columns(job.layout)
-    chance = columns.levels(counted.chance.pattern), counted.chance.count
-    setting = Setting(
-        spec, columns, read.sizes, by_chance(columns, *chance), float(np.sqrt(counted.housemates[[0, -1]].prod()))
-    )
-    data = AreaData(read.records[[0, -1], :-1], counted.pairs[:-1])
+    """Fit the model or, given a `saved` one, only how common its classes are in these files."""
+    spec, columns, counts = job.spec, Columns(job.layout), counted.pool
+    present = (read.present[[0, -1]] / np.array(read.sizes)[:, None]).prod(axis=0)
+    chance = by_chance(columns, columns.levels(counted.chance.pattern), counted.chance.count)
+    levels = columns.levels(counts.pattern)
+    setting = Setting(spec, columns, read.sizes, chance, present, closest_levels(columns, levels))
     key_present = (read.keyed[[0, -1], :-1] / np.array(read.sizes)[:, None]).prod(axis=0)
-    warnings: list[str] = []
-    convergence = {"iterations": 0, "converged": True}
-    if saved is None:
-        with track("fit the pool"):
-            pool, fit = fit_pool(setting, counted.pool, counted.kin, key_present, labels.proposed)
-            warnings = diagnose(setting, pool, fit, counted.pairs.sum(axis=0), read.present)
-            convergence = {
-                "iterations": int(fit.convergence.iterations[0]),
-                "converged": bool(fit.convergence.converged[0]),
-            }
-    else:
-        pool = saved.pool
+    neighbours = find_neighbours(job, counted, Closeness(setting))
+    capacity = neighbours.capacity
+    # Files that give the very same random pairs are those that the model was fitted to, and its shares are theirs.
+    relearn = saved is not None and not np.array_equal(saved.pool.chance, np.concatenate(chance))
+    with track("fit the pool"):
+        if saved is None:
+            fit = fit_pool(setting, counts, counted.kin, key_present, labels.proposed, capacity)
+        else:
+            pool = saved.pool
+            fit = PoolFit(carry_over(setting, pool, counts, key_present, capacity) if relearn else pool, 0, True)
+    pool, warnings = fit.pool, diagnose(setting, fit, counts, read.present) if saved is None else []
+    probability = chance_of(odds_of(pooled_logs(columns, pool, counts.passes, levels)))
+    crowded = np.flatnonzero(capacity.weight < 1)
+    data = AreaData(read.records[[0, -1], :-1], counted.pairs[:-1], counts.hashes[crowded], capacity.weight[crowded])
 
     def each_area(label: str, strength: Floats | None, every: int = 1) -> AreaFits:
         given = None if saved is None else saved.for_areas(read.areas)
-        work = partial(
-            _fit_home, setting, pool, data, labels.proposed, strength, given, every, counted.folder / "counts"
-        )
+        folder = counted.folder / "counts"
+        work = partial(_fit_home, setting, pool, data, labels.proposed, strength, given, relearn, every, folder)
         return _in_order(
             pool, len(read.areas), job.engine.run([Step(label, len(counted.homes), work)]) if data.pairs.any() else []
         )
@@ -83,8 +88,6 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
     effects, varied = measured(fits)
     fixed = {"separate": ALONE, "pooled": 1e18}.get(spec.model.areas)
     strength = varied.strength if fixed is None else np.full_like(varied.strength, fixed)
-    if pool.classes.held:
-        strength[MATCH] = variation.STRONGEST
     if refit:
         fits = each_area("fit areas", strength)
         effects, varied = measured(fits)
@@ -95,7 +98,9 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
         else None
     )
     names = [name for name, has in zip(read.areas, has_pairs, strict=True) if has]
-    model = saved or Model(columns.names, columns.level_names, job.layout.pass_names, pool, names, areas)
+    model = Model(columns.names, columns.level_names, job.layout.pass_names, pool, names, areas)
+    if saved is not None:
+        model = saved.updated(pool, names, areas) if relearn else saved
     save_model(model, folder)
 
     own = model.for_areas(read.areas)
@@ -105,19 +110,18 @@ def estimate(job: Job, read: Read, counted: Counted, labels: Labels, saved: Mode
         shares=own.shares,
         matches=np.append(
             fits.totals[:, MATCH],
-            max(pool.mixture.shares[0, MATCH] * counted.pairs.sum() - fits.totals[:, MATCH].sum(), 0),
+            max(pool.matches - fits.totals[:, MATCH].sum(), 0),
         ),
-        iterations=np.append(fits.iterations, convergence["iterations"]),
-        converged=np.append(fits.converged, convergence["converged"]),
+        iterations=np.append(fits.iterations, fit.iterations),
+        converged=np.append(fits.converged, fit.converged),
         flags=area_flags(columns, data, fits),
         strength=strength,
         differ=variation.p_values(varied.statistic, varied.degrees),
-        unproposed_share=unproposed_share(columns, pool.mixture, *chance),
+        unproposed_share=unproposed_share(columns, levels, counts.count * capacity.weight * probability),
+        check=check_fit(Closeness(setting), levels, counts.count, probability, capacity),
+        crossing=neighbours.crossing_shares(read.records[[0, -1]]),
     )
-    totals, present = (
-        pool.mixture.shares * pool.pairs,
-        (read.present[[0, -1]] / np.array(read.sizes)[:, None]).prod(axis=0),
-    )
+    totals = pool.mixture.shares * pool.pairs
     overall = variation.design_effects(totals, np.array(read.sizes, float)[:, None], correlation, any(spec.exclusive))[
         0
     ]
@@ -140,6 +144,7 @@ def _fit_home(
     labelled: Labelled,
     strength: Floats | None,
     saved: Mixture | None,
+    relearn: bool,
     every: int,
     counts: Folder,
     home: int,
@@ -148,7 +153,7 @@ def _fit_home(
     if counts.has(part(home)):
         area, table = by_area(counts.read(part(home)))
         rows = np.flatnonzero((area >= 0) & (area % every == 0))
-        yield from fit_areas(setting, pool, data, area[rows], table.take(rows), labelled, strength, saved)
+        yield from fit_areas(setting, pool, data, area[rows], table.take(rows), labelled, strength, saved, relearn)
 
 
 def _in_order(pool: Pool, areas: int, parts: list[AreaFits]) -> AreaFits:

@@ -1,6 +1,6 @@
 """Records at home: numbered, grouped into households, given frequency bands, and sent on to the units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from arealink.method.arrays import Floats, Words
 from arealink.method.blocking import block_pairs, pass_keys
 from arealink.method.compare.comparer import NO_RANK, Comparer
 from arealink.method.compare.layout import Layout
+from arealink.method.compare.rarity import with_rarity
 from arealink.method.estimate import design, kin
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.table import Columns
-from arealink.method.frequency import with_bands
+from arealink.method.frequency import Common, with_bands
 from arealink.method.hashing import combine, hash_text, uniform
 from arealink.method.households import find_households
 from arealink.method.localities import HOME_BITS, Homes
@@ -29,6 +30,8 @@ from arealink.spec.linkage import Spec
 CHANCE = "chance"
 CHANCE_RECORDS = 500
 """About this many records of each file are compared with each other, to see what agrees by chance."""
+LOTS = 1 << 30
+"""Each record draws a `lot` below this, by which units sample it whatever the partitions."""
 
 
 def send_home(layout: Layout, read: Read, homes: Homes, task: int, _: Inbox) -> Iterator[Send]:
@@ -45,7 +48,14 @@ def send_home(layout: Layout, read: Read, homes: Homes, task: int, _: Inbox) -> 
 
 
 def settle_home(
-    spec: Spec, layout: Layout, read: Read, units: Units, folder: Folder, home: int, inbox: Inbox
+    spec: Spec,
+    layout: Layout,
+    read: Read,
+    vocabularies: Mapping[int, Common],
+    units: Units,
+    folder: Folder,
+    home: int,
+    inbox: Inbox,
 ) -> Iterator[Any]:
     """Write the home's records, with `number`, `household` (its first member's number) and banded `words`.
 
@@ -63,8 +73,8 @@ def settle_home(
     words = with_bands(words, dict(zip(layout.banded, read.common, strict=True)), locality, right, household)
     first = home << HOME_BITS
     records = with_columns(records, words=words, number=first + np.arange(len(records)), household=first + household)
+    records = with_rarity(records, vocabularies)
     folder.write(part(home), records)
-    yield "housemates", np.bincount(right, np.bincount(household)[household] - 1, len(spec.sides))
 
     slim = compared_columns(records)
     drawn = uniform(combine(id_hash[household], salt=3)) * read.records.sum() < kin.SAMPLED_RECORDS
@@ -76,8 +86,9 @@ def settle_home(
     yield Send(0, CHANCE, take(with_columns(slim, right=right), drawn))
     keys = pass_keys(layout, words)
     yield "sums", np.array([_record_sums(spec, layout, read, records, keys, p) for p in range(keys.shape[1])])
+    lot = (uniform(combine(id_hash, salt=4)) * LOTS).astype(np.uint32)
     rows, unit, as_left, as_right = route(units, keys, ~right, right | spec.dedupe)
-    yield from scatter("records", slim, unit, rows, as_left=as_left, as_right=as_right)
+    yield from scatter("records", slim, unit, rows, as_left=as_left, as_right=as_right, lot=lot[rows])
 
 
 def _record_sums(spec: Spec, layout: Layout, read: Read, records: pa.Table, keys: Words, p: int) -> Floats:
@@ -99,5 +110,9 @@ def compared_columns(records: pa.Table) -> pa.Table:
     """What the kernel needs of a home's records."""
     names = records.column_names
     return records.select(
-        [name for name in names if name in ("words", "area", "number") or name.startswith(("text_", "sound_"))]
+        [
+            name
+            for name in names
+            if name in ("words", "area", "number") or name.startswith(("text_", "sound_", "rarity_"))
+        ]
     )

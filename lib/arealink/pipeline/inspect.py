@@ -18,6 +18,7 @@ from arealink.method.tables import to_numpy, whole
 from arealink.pipeline.lookup import fetch
 from arealink.pipeline.manifest import SUMMARY, check_format
 from arealink.pipeline.stage import finished_stage, stage_result
+from arealink.spec.first_release import with_first_defaults
 from arealink.spec.linkage import Spec
 
 T = TypeVar("T")
@@ -44,7 +45,8 @@ class Finished:
 
     @cached_property
     def spec(self) -> Spec:
-        return Spec.model_validate(self.summary["configuration"])
+        spec = Spec.model_validate(self.summary["configuration"])
+        return with_first_defaults(spec) if self.summary["format"] == 1 else spec
 
     @cached_property
     def layout(self) -> Layout:

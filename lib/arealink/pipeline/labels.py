@@ -13,7 +13,7 @@ from arealink.files.sources import open_source
 from arealink.files.storage import Folder
 from arealink.method.arrays import Array, Flags, Ints
 from arealink.method.estimate.counts import Counts
-from arealink.method.estimate.pool import Labelled
+from arealink.method.estimate.labelled import Labelled
 from arealink.method.standardise import as_text
 from arealink.method.tables import texts, to_numpy
 from arealink.pipeline.answers import LABELS, Answer, Label, Pair, latest, marks_of, read_entries, unchanged, values_of

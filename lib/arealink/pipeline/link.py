@@ -13,6 +13,7 @@ from arealink.files.sources import Opened
 from arealink.files.storage import Folder
 from arealink.method.compare.answers import similarity
 from arealink.method.compare.layout import lay_out
+from arealink.method.estimate.check import FAILED
 from arealink.method.estimate.table import Columns
 from arealink.pipeline.count import Counted, count
 from arealink.pipeline.decide import decide
@@ -29,6 +30,7 @@ from arealink.pipeline.results import Results
 from arealink.pipeline.run import Run, check_destination, open_run
 from arealink.pipeline.score import Scored, score
 from arealink.progress import log
+from arealink.spec.first_release import with_first_defaults
 from arealink.spec.linkage import Spec
 from arealink.spec.source import Side
 
@@ -129,7 +131,8 @@ class Stages:
             "configuration": job.spec.model_dump(mode="json", by_alias=True, exclude_unset=True),
             "stages": run.stages,
         }
-        summary["warnings"] = [*labels.warnings, *summary["warnings"]]
+        warnings = [*labels.warnings, *summary["warnings"]]
+        summary["warnings"] = sorted(warnings, key=lambda warning: not warning.startswith(FAILED))
         if until == "report":
             report(draft, summary)
         draft.write_json(SUMMARY, summary)
@@ -157,7 +160,9 @@ def begin(
     opened, stated = open_files(spec, layout, request.tables), read_labels(spec, request.labels, request.out)
     saved = None if request.model is None else load_model(request.model)
     if saved is not None:
-        saved.check_fits(Columns(layout), str(request.model))
+        if saved.has(Columns(lay_out(first := with_first_defaults(spec)))):
+            spec = first
+        saved.check_fits(Columns(lay_out(spec)), str(request.model))
     with open_engine(engine, master, session) as running, open_run(request.out) as run:
         yield Stages(request, Job(running, spec), run, opened, stated, saved, started)
 

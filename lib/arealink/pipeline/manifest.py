@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from arealink.errors import InputError
 from arealink.files.storage import MARKER, Folder, is_part, read_bytes
 
-FORMAT = 1
+FORMAT = 2
 SUMMARY = "summary.json"
 RESULT_FILES = (
     SUMMARY, "parameters.csv", "areas.csv", "groups.csv", "model.json", "model_areas.parquet", "aggregates.json",
@@ -58,7 +58,7 @@ def check_format(run: Folder) -> None:
         found = run.read_json(MARKER)["format"]
     except (InputError, KeyError, TypeError):
         raise InputError(f"{run.uri} is not an arealink run: its {MARKER} is not ours. Use another folder") from None
-    if found != FORMAT:
+    if found not in (1, FORMAT):
         raise InputError(f"{run.uri} has run format {found}, and this arealink reads {FORMAT}. Upgrade arealink")
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
@@ -14,13 +14,14 @@ from arealink.errors import InputError
 from arealink.files.storage import Folder, locate, read_bytes
 from arealink.method.decide.context import Context, Evidence, terms_of
 from arealink.method.decide.learn import neutral
+from arealink.method.estimate.dependence import Conditional
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.table import OTHER, Classes, Columns
 from arealink.method.mixture import Mixture
 from arealink.method.standardise.strings import among
 from arealink.method.tables import table_of, texts, to_numpy, whole
 
-FORMAT = 1
+FORMAT = 2
 AREAS_FILE = "model_areas.parquet"
 _DAMAGED = "{} is not an arealink model, or is damaged. Give the model.json of a run, as the run wrote it"
 _AREAS_TOGETHER = 64  # in a row group, so that a task reads little more than its own
@@ -44,12 +45,22 @@ class Model:
         every = Mixture.stack([self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])])
         return every.take([*(known.get(name, 1) for name in names), 0])
 
+    def updated(self, pool: Pool, names: list[str], areas: Mixture | None) -> "Model":
+        """With another pool, and `areas` in place of its own of those `names`."""
+        kept = np.flatnonzero(~np.isin(self.area_names, names))
+        parts = [*([self.areas.take(kept)] if self.areas is not None and len(kept) else []), *filter(None, [areas])]
+        names = [*(self.area_names[k] for k in kept), *names]
+        return replace(self, pool=pool, area_names=names, areas=Mixture.stack(parts) if parts else None)
+
+    def has(self, columns: Columns) -> bool:
+        return (list(self.columns), list(map(tuple, self.levels))) == (list(columns.names), list(columns.level_names))
+
     def check_fits(self, columns: Columns, name: str) -> None:
         """Refuse a configuration whose patterns mean something else."""
         given = dict(zip(columns.names, map(list, columns.level_names), strict=True))
         own = dict(zip(self.columns, map(list, self.levels), strict=True))
         remedy = "Use the configuration that it was fitted with, or leave out --model"
-        if list(own.items()) != list(given.items()):
+        if not self.has(columns):
             odd = [column for column in {**own, **given} if own.get(column) != given.get(column)]
             raise InputError(f"{name} has other fields or levels ({', '.join(odd) or 'their order'}). {remedy}")
         if list(self.passes) != list(columns.layout.pass_names):
@@ -65,10 +76,16 @@ class Model:
             return False
         if (pool.chance.shape, pool.classes.key_present.shape) != ((sum(columns.sizes),), (passes,)):
             return False
+        families = zip(pool.classes.dependence, (1, 1, passes), strict=True)
+        if not all(each.fits(columns.sizes, classes) for family, classes in families for each in family):
+            return False
+        if self.context is None:
+            return True
         pattern = np.zeros((1, columns.layout.words), np.uint32)
         terms = terms_of(columns, pool, Evidence(np.zeros(1), pattern, np.zeros(1, bool), np.zeros((1, 2), int)))
-        blank = neutral(len(terms.cells))
-        return all(own.shape == vars(blank)[key].shape for key, own in vars(self.context or blank).items())
+        blank = vars(neutral(len(terms.cells), len(columns.layout.fields)))
+        # Format 1 has no `lacking`, which is then empty.
+        return all(own.size == blank[key].size for key, own in vars(self.context).items() if own.size)
 
 
 def model_json(model: Model) -> dict[str, Any]:
@@ -78,7 +95,8 @@ def model_json(model: Model) -> dict[str, Any]:
         "fields": dict(zip(model.columns, map(list, model.levels), strict=True)),
         "passes": list(model.passes),
         "households": pool.classes.households,
-        "held": pool.classes.held,
+        "dependence": [[each.to_dict() for each in family] for family in pool.classes.dependence],
+        "conditionals": [len(family) for family in pool.classes.dependence],
         "ignored": list(pool.classes.ignored),
         "key_present": pool.classes.key_present.tolist(),
         "pairs": pool.pairs,
@@ -111,12 +129,14 @@ def load_model(path: str, areas: Collection[str] | None = None) -> Model:
     place = _folder_of(path)
     try:
         saved = json.loads(read_bytes(path))
-        if saved["format"] != FORMAT:
+        if saved["format"] not in (1, FORMAT):
             raise InputError(f"{path} has model format {saved['format']}, and this arealink reads {FORMAT}. Upgrade it")
-        classes, within = (
-            Classes(saved["households"], np.array(saved["key_present"]), saved["held"], tuple(saved["ignored"])),
-            _mixture(saved["within_areas"]),
-        )
+        families = saved["dependence"] if saved["format"] > 1 else ((), (), ())
+        dependence = tuple(tuple(map(Conditional.from_dict, family)) for family in families)
+        if saved["format"] > 1 and list(map(len, dependence)) != saved["conditionals"]:
+            raise InputError(_DAMAGED.format(path))
+        classes = Classes(saved["households"], np.array(saved["key_present"]), dependence, tuple(saved["ignored"]))
+        within = _mixture(saved["within_areas"])
         pool = Pool(
             classes,
             _mixture(saved["pool"]),

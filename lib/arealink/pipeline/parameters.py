@@ -1,12 +1,13 @@
 """parameters.csv: each field's marginals, by area, pass and class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from arealink.files.sheets import write_sheet
 from arealink.files.storage import Folder
 from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.estimate.check import Check
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, OTHER, Columns
 from arealink.method.tables import named, table_of
@@ -29,6 +30,9 @@ class Fitted:
     differ: Floats
     """[classes, columns]: the pairs' worth of shrinkage, and the p-value of "all areas are the same"."""
     unproposed_share: float
+    check: Check = field(default_factory=Check)
+    crossing: Floats | None = None
+    """[2, areas + 1]: how the matches that are not within one area are shared among each side's areas."""
 
 
 def write_parameters(

@@ -14,10 +14,11 @@ import pyarrow as pa
 from arealink.engines import Inbox, Send, scatter
 from arealink.method.arrays import Array, Flags, Floats, Ints
 from arealink.method.decide import housemates
-from arealink.method.decide.context import chance_of, edge_weights, lift_of
+from arealink.method.decide.context import edge_weights, lift_of
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.rivals import offers
 from arealink.method.decide.rule import best_of
+from arealink.method.estimate.model import chance_of
 from arealink.method.hashing import combine, uniform
 from arealink.method.localities import HOME_BITS
 from arealink.method.runs import add_up

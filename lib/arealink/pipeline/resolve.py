@@ -15,8 +15,10 @@ from arealink.method.compare.comparer import Comparer
 from arealink.method.compare.layout import Layout
 from arealink.method.decide import housemates
 from arealink.method.decide.clusters import has_better
-from arealink.method.decide.context import chance_of, terms_of
+from arealink.method.decide.context import terms_of
 from arealink.method.decide.cutoffs import FLOOR
+from arealink.method.estimate.check import Kind, of_kinds
+from arealink.method.estimate.model import chance_of
 from arealink.method.estimate.table import Columns
 from arealink.method.hashing import combine
 from arealink.method.runs import number
@@ -31,7 +33,8 @@ from arealink.pipeline.score import Scored, evidence_of, graph_of
 from arealink.spec.linkage import Spec
 
 UNDECIDED = 0.499
-"""The most that an edge cut from its component can claim: it may go to review, but is never a link."""
+"""The most that an edge can claim if it is cut from its component, or is of a kind that errors do not account for:
+it may go to review, but is never a link."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class Resolved:
 
 def resolve(job: Job, read: Read, estimated: Estimated, scored: Scored, folder: Folder) -> Resolved:
     parts = [name for name in (scored.folder / "records").names() if name.endswith(".arrow")]
-    work = partial(_resolve, job.spec, job.layout, read.areas, estimated.model, scored, parts, folder)
+    unexplained = estimated.fitted.check.unexplained
+    work = partial(_resolve, job.spec, job.layout, read.areas, estimated.model, unexplained, scored, parts, folder)
     job.engine.run([Step("resolve", len(parts), work)])
     return Resolved(folder, parts)
 
@@ -54,6 +58,7 @@ def _resolve(
     layout: Layout,
     areas: list[str],
     model: str,
+    unexplained: list[Kind],
     scored: Scored,
     parts: list[str],
     folder: Folder,
@@ -81,6 +86,9 @@ def _resolve(
         graph = graph_of(spec.exclusive, scored.unmatched, records, to_numpy(edges["rows"])[active], answer[active])
         weight = graph.weights(in_context[active], scored.context)
         probability[active] = graph.rivals(weight).solve(weight)
+    if unexplained:
+        doubted = of_kinds(unexplained, Columns(layout).levels(to_numpy(edges["pattern"])))
+        probability[doubted] = np.minimum(probability[doubted], UNDECIDED)
     probability = np.where(answer != 0, answer > 0, probability)
     kept = (probability >= FLOOR / 100) | (chance_of(odds) >= FLOOR) | (answer != 0)
     edges = with_columns(edges.drop_columns(["bound", "ends"]), probability=probability, in_context=in_context)

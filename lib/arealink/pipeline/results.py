@@ -1,6 +1,7 @@
 """The small results: summary.json, areas.csv, groups.csv, and aggregates.json for the report."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from arealink.files.sheets import write_sheet
 from arealink.files.storage import Folder
 from arealink.method.arrays import Floats
 from arealink.method.decide.cutoffs import Cutoffs
-from arealink.method.decide.errors import Estimate, count_estimate, dual_system
 from arealink.method.decide.rule import LINKED, STATUSES
 from arealink.method.estimate.model import Pool
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
+from arealink.method.estimate.unproposed import required_by_every_pass
 from arealink.method.tables import table_of, take, texts, to_arrow
 from arealink.pipeline.count import Counted
 from arealink.pipeline.decide import BY_HOUSEHOLD, BY_LABEL
 from arealink.pipeline.edges import WEIGHT_BINS
+from arealink.pipeline.error_rates import ErrorRates, by_name
 from arealink.pipeline.estimate import Estimated
 from arealink.pipeline.job import Job
 from arealink.pipeline.parameters import EVERY_PASS
@@ -25,7 +27,6 @@ from arealink.pipeline.score import Scored
 from arealink.pipeline.tallies import PAIR_SUMS, SUMS, Tallies
 
 NO_AREA, NO_VALUE = "(none)", "(missing)"
-FEW_LINKS = 0.005
 
 
 @dataclass(frozen=True)
@@ -51,35 +52,22 @@ class Results:
         draft.write_json("aggregates.json", self._aggregates())
         return self._summary()
 
-    def _unseen(self) -> tuple[float, float]:
-        """The matches still unfound that scored too low to keep, and that no pass proposed."""
-        total = dict(zip(SUMS, self.tallies.areas.sum(axis=0), strict=False))
-        too_low = max(self.scored.too_low.sum() - total["lifted"], 0)
-        proposed = total["links"] - total["false"] + total["missed"] - total["recovered"] + too_low
-        share = self.estimated.fitted.unproposed_share
-        return too_low, max(proposed * share / (1 - share) - total["recovered"], 0)
-
-    def _errors(self, sums: Floats) -> tuple[dict[str, Floats], dict[str, Estimate]]:
-        """For rows of SUMS. Matches that were never seen are shared out as the left records with no link are."""
-        own = dict(zip(SUMS, sums.T, strict=False))
-        for side in ("left", "right"):
-            own[side] = np.sum([own[f"{side} {status}"] for status in STATUSES], axis=0)
-        unlinked = self.read.sizes[0] - self.tallies.areas[:, SUMS.index("left linked")].sum()
-        share = (own["left"] - own["left linked"]) / unlinked if unlinked else own["left"] / self.read.sizes[0]
-        too_low, unproposed = self._unseen()
-        false = count_estimate(own["false"], own["false_variance"])
-        missed = count_estimate(own["missed"], own["missed_variance"], (too_low + unproposed) * share)
-        estimates = {
-            "false_links": false,
-            "missed_links": missed,
-            "never_proposed": count_estimate(0 * share, 0 * share, unproposed * share),
-        }
-        if self.job.spec.exclusive == (True, True):
-            estimates["population"] = dual_system(own["left"], own["right"], own["links"], false, missed)
-        return own, estimates
+    @cached_property
+    def _rates(self) -> ErrorRates:
+        fitted = self.estimated.fitted
+        return ErrorRates(
+            spec=self.job.spec,
+            sizes=self.read.sizes,
+            sums=self.tallies.areas.sum(axis=0),
+            cutoff=float(np.median(self.cutoffs.link)),
+            too_low=float(self.scored.too_low.sum()),
+            unproposed_share=fitted.unproposed_share,
+            required=required_by_every_pass(Columns(self.job.layout)),
+            check=fitted.check,
+        )
 
     def _columns(self, sums: Floats) -> dict[str, Any]:
-        own, estimates = self._errors(sums)
+        own, estimates = by_name(sums), self._rates.estimates(sums)
         counts = {f"records_{side}": own[side] for side in self.job.spec.sides}
         counts |= {f"linked_{side}": own[f"{side} {STATUSES[LINKED]}"] for side in self.job.spec.sides}
         columns: dict[str, Any] = {
@@ -90,7 +78,7 @@ class Results:
             columns |= {
                 name: estimate.value.round(2),
                 f"{name}_low": estimate.low.round(2),
-                f"{name}_high": estimate.high.round(2),
+                f"{name}_high": to_arrow(estimate.high.round(2), np.isinf(estimate.high)),
             }
         return columns
 
@@ -119,14 +107,16 @@ class Results:
 
     def _summary(self) -> dict[str, Any]:
         spec, read, layout = self.job.spec, self.read, self.job.layout
-        own, estimates = self._errors(self.tallies.areas.sum(axis=0, keepdims=True))
-        total = {name: float(values[0]) for name, values in own.items()}
+        rates = self._rates
+        total, estimates = rates.total, rates.estimates(rates.sums[None])
         figures = {name: {"estimate": e.value[0], "low": e.low[0], "high": e.high[0]} for name, e in estimates.items()}
         matches = max(total["links"] - figures["false_links"]["estimate"] + figures["missed_links"]["estimate"], 1e-9)
         figures["false_share"] = {
             key: min(value / max(total["links"], 1), 1) for key, value in figures["false_links"].items()
         }
-        figures["missed_share"] = {key: min(value / matches, 1) for key, value in figures["missed_links"].items()}
+        figures["missed_share"] = {
+            key: value if np.isinf(value) else min(value / matches, 1) for key, value in figures["missed_links"].items()
+        }
         sides = list(enumerate(spec.sides))
         return {
             "deduplication": spec.dedupe,
@@ -138,7 +128,13 @@ class Results:
             "review": int(total["review"]),
             "status": {side: {status: int(total[f"{side} {status}"]) for status in STATUSES} for _, side in sides},
             "errors": {
-                name: {key: float(f"{value:.6g}") for key, value in each.items()} for name, each in figures.items()
+                name: {key: None if np.isinf(value) else float(f"{value:.6g}") for key, value in each.items()}
+                for name, each in figures.items()
+            },
+            "check": {
+                **{name: round(getattr(rates.check, name)) for name in ("matches", "sure", "refused", "surplus")},
+                "passed": rates.check.passed,
+                "unbounded": rates.unbounded,
             },
             "matches_in_review": round(total["in_review"], 2),
             "unparsed": {
@@ -149,8 +145,10 @@ class Results:
         }
 
     def _warnings(self, total: dict[str, float]) -> list[str]:
-        found = []
-        if not self.job.spec.dedupe and total["links"] <= FEW_LINKS * min(self.read.sizes):
+        found = self._rates.check.warnings(Columns(self.job.layout))
+        if self._rates.unbounded:
+            found.append(f"The missed links have no upper bound: {self._rates.unbounded}.")
+        if self._rates.nobody_in_common:
             found.append(
                 "The files seem to have next to nobody in common. Check that they are the right two, "
                 "and that each field's columns correspond."
@@ -203,6 +201,10 @@ class Results:
                     "pass": own,
                     "pairs": float(pool.mixture.shares[0, k] * pool.pairs),
                     "interactions": [[columns.names[c] for c in group] for group in pool.mixture.interactions[k]],
+                    "dependence": {
+                        columns.names[each.column]: [columns.names[c] for c in each.parents]
+                        for each in pool.classes.dependence[min(k, OTHER)]
+                    },
                     "shrinkage_pairs": dict(zip(columns.names, fitted.strength[k].tolist(), strict=True)),
                     "areas_differ_p": dict(zip(columns.names, fitted.differ[k].tolist(), strict=True)),
                 }

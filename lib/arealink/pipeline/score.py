@@ -26,6 +26,7 @@ from arealink.pipeline.estimate import Estimated
 from arealink.pipeline.job import Job, part
 from arealink.pipeline.labels import Labels
 from arealink.pipeline.model import load_model
+from arealink.pipeline.parameters import Fitted
 from arealink.pipeline.prune import first_bounds, prune, second_bounds
 from arealink.pipeline.read import Read
 from arealink.pipeline.regroup import gather_components, join_pieces, move_components
@@ -33,6 +34,7 @@ from arealink.pipeline.regroup import gather_components, join_pieces, move_compo
 EDGES_PER_RECORD = 10
 SAMPLED_RECORDS = 150_000
 LEAST_UNMATCHED = 0.005
+CROWDED = 50
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Scored:
 
 
 def score(job: Job, read: Read, counted: Counted, labels: Labels, estimated: Estimated, folder: Folder) -> Scored:
-    unmatched, prior = _priors(job, read, estimated.fitted.matches)
+    unmatched, prior = _priors(job, read, estimated.fitted)
     model, rate = estimated.model, min(SAMPLED_RECORDS / read.records.sum(), 1.0)
     floor = _floor(job, read, counted, model)
     scoring = Scoring(
@@ -89,18 +91,15 @@ def evidence_of(edges: pa.Table) -> Evidence:
 
 def graph_of(exclusive: tuple[bool, bool], unmatched: Floats, records: pa.Table, rows: Ints, answer: Ints) -> Graph:
     right, company, area = (to_numpy(records[name]) for name in ("right", "company", "area"))
-    return Graph(right, company, unmatched[right.astype(int), area], rows[:, 0], rows[:, 1], answer, exclusive)
+    lacking = to_numpy(records["words"]) == 0
+    return Graph(right, company, lacking, unmatched[right.astype(int), area], rows[:, 0], rows[:, 1], answer, exclusive)
 
 
-def _priors(job: Job, read: Read, matches: Floats) -> tuple[Floats, Floats]:
+def _priors(job: Job, read: Read, fitted: Fitted) -> tuple[Floats, Floats]:
     """`Scoring.unmatched` and `Scoring.prior`, from the expected matches within each area and then across areas."""
-    records = read.records[[0, -1]].astype(float)
-    totals = records.sum(axis=1, keepdims=True)
-    placed = np.minimum(
-        matches.sum() * records[:, -1:] / totals, matches[-1]
-    )  # records with no area match as others do
-    matched = np.append(matches[:-1], 0) + (matches[-1] - placed) * records / np.maximum(totals - records[:, -1:], 1)
-    matched[:, -1:] = placed
+    assert fitted.crossing is not None
+    records, matches = read.records[[0, -1]].astype(float), fitted.matches
+    totals, matched = records.sum(axis=1, keepdims=True), np.append(matches[:-1], 0) + matches[-1] * fitted.crossing
     share = np.maximum((np.maximum(records - matched, 0) + 1) / (records + 2), LEAST_UNMATCHED)
     unmatched = np.where(np.array(job.spec.exclusive)[:, None], np.log(share / (1 - share)), np.inf)
     pairs = records[0] * ((totals[1] - 1) / 2 if job.spec.dedupe else totals[1])
@@ -126,28 +125,33 @@ def _gather(scoring: Scoring, home: int, inbox: Inbox) -> Iterator[Send]:
     (scoring.folder / "edges").write(part(home), edges)
     drawn = uniform(combine(to_numpy(records["draw"]), salt=2)) < scoring.sample_rate
     names = ["ends", "hash", "odds", "pattern", "together", "company", "answer"]
-    yield Send(0, "records", take(records.select(["number", "hash", "right", "company", "area"]), drawn))
+    yield Send(0, "records", take(records.select(["number", "hash", "right", "company", "area", "words"]), drawn))
     yield Send(0, "edges", take(edges.select(names), to_numpy(edges["active"]) & drawn[to_numpy(edges["rows"])[:, 0]]))
     yield Send(0, "beaten", (scoring.folder / "scratch").read(f"beaten-{part(home)}", names))
 
 
+def _uncrowded(*tables: pa.Table) -> list[pa.Table]:
+    """These edges without those of any record that has very many likely ones. One repeated row would outvote all."""
+    likely = np.concatenate([to_numpy(table["ends"])[to_numpy(table["odds"]) > 0].ravel() for table in tables])
+    records, counts = np.unique(likely, return_counts=True)
+    crowded = (np.isin(to_numpy(table["ends"]), records[counts > CROWDED]).any(axis=1) for table in tables)
+    return [take(table, np.flatnonzero(~own)) for table, own in zip(tables, crowded, strict=True)]
+
+
 def _learn(scoring: Scoring, all_records: int, _: int, inbox: Inbox) -> Iterator[Any]:
     model, columns = load_model(scoring.model, areas=()), Columns(scoring.layout)
-    if model.context is not None:
-        yield "context", model.context
-        return
     records = take(inbox["records"], np.argsort(to_numpy(inbox["records"]["hash"]), kind="stable"))
     edges = take(inbox["edges"], np.argsort(to_numpy(inbox["edges"]["hash"])))
+    beaten = inbox["beaten"]
+    if not scoring.spec.dedupe:
+        edges, beaten = _uncrowded(edges, beaten)
     numbers = to_numpy(records["number"])
     order = np.argsort(numbers)
     rows = order[find(numbers[order], to_numpy(edges["ends"]))]
     if scoring.spec.dedupe:
         rarer = crowding(len(records), rows[:, 0], rows[:, 1], to_numpy(edges["odds"]))
-        yield "context", replace(neutral(0), crowding=np.array([rarer]))
+        yield "context", replace(neutral(0, 0), crowding=np.array([rarer]))
         return
-    terms = terms_of(columns, model.pool, evidence_of(pa.concat_tables([edges, inbox["beaten"]])))
-    if model.pool.classes.held:  # no rival is sure enough to teach anything
-        yield "context", neutral(len(terms.cells))
-        return
+    terms = terms_of(columns, model.pool, evidence_of(pa.concat_tables([edges, beaten])))
     graph = graph_of(scoring.spec.exclusive, scoring.unmatched, records, rows, to_numpy(edges["answer"]))
-    yield "context", learn(graph, terms, len(records) / all_records / scoring.sample_rate)
+    yield "context", learn(graph, terms, len(records) / all_records / scoring.sample_rate, model.context)

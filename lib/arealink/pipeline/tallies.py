@@ -9,7 +9,9 @@ import pyarrow as pa
 from arealink.errors import InputError
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compare.layout import Layout
+from arealink.method.decide.errors import BANDS
 from arealink.method.decide.rule import LINK, REVIEW, STATUSES, Edges
+from arealink.method.estimate.model import chance_of
 from arealink.method.runs import add_up
 from arealink.method.tables import to_numpy, whole
 from arealink.spec.linkage import Spec
@@ -26,8 +28,18 @@ PAIR_SUMS = (
     "recovered",
     "lifted",
     "tied",
+    "likely_missed",
+    "joined",
+    "implied",
+    "likely_false",
+    "below_even",
+    "above_even",
+    "above_ten",
+    "above_hundred",
 )
-"""`recovered` and `lifted` are the matches that households found: that no pass proposed, and that scored too low."""
+"""`recovered` and `lifted` are the matches that households found: that no pass proposed, and that scored too low.
+`joined` are the matches within a cluster that are not links, and `implied` its pairs that were never scored.
+`likely_missed` and `likely_false` are of the pairs from 0.5. The last four count the pairs in each of the `BANDS`."""
 SUMS = (*PAIR_SUMS, *(f"{side} {status}" for side in ("left", "right") for status in STATUSES))
 
 
@@ -54,11 +66,18 @@ def tally(
     passes: Ints,
     by_household: Flags,
     tied: Flags,
+    cluster: Ints | None,
 ) -> Tallies:
+    """`cluster` numbers each record's cluster, in a deduplication."""
     p, link, review, unproposed = edges.probability, decision == LINK, decision == REVIEW, passes >= len(layout.passes)
+    within, together, implied = _in_clusters(edges, cluster)
+    missed, spread = p * ~(link | within), p * (1 - p) * together
+    band = np.where(edges.answer == 0, np.searchsorted(chance_of(BANDS), p, "right"), 0)
     terms = (
-        link, review, (1 - p) * link, p * (1 - p) * link, p * ~link, p * (1 - p) * ~link, p * review,
+        link, review, (1 - p) * link, spread * link, missed, spread * ~(link | within), p * review,
         p * unproposed, p * (by_household & ~unproposed), tied,
+        missed * (p >= 0.5), p * (within & ~link), implied, (1 - p) * (p >= 0.5),
+        *(band == k for k in range(1, len(BANDS))),
     )  # fmt: skip
     outcome = to_numpy(records["right"]) * len(STATUSES) + status
     fields = len(layout.fields)
@@ -81,6 +100,18 @@ def tally(
         groups |= {(name, value): row for value, row in zip(coded.dictionary.to_pylist(), sums, strict=True)}
     by_area = of_both(area % (areas + 1), to_numpy(records["area"]).astype(np.int64) % (areas + 1), areas + 1)
     return Tallies(by_area, of_pairs(passes, len(layout.passes) + 2), groups)
+
+
+def _in_clusters(edges: Edges, cluster: Ints | None) -> tuple[Flags, Floats, Floats]:
+    """For each edge: whether it lies within a cluster; how many pairs stand or fall with it; and its part of its
+    cluster's pairs that have no edge."""
+    if cluster is None:
+        return np.zeros(len(edges.rows), bool), np.ones(len(edges.rows)), np.zeros(len(edges.rows))
+    first, second = np.append(cluster, len(cluster))[edges.rows].T
+    size, within = np.append(np.bincount(cluster, minlength=len(cluster)), 1).astype(float), first == second
+    scored = np.maximum(add_up(first, within, len(size)), 1)
+    implied = (size * (size - 1) / 2 / scored - 1)[first] * within
+    return within, np.where(within, size[first] - 1, size[first] * size[second]), implied
 
 
 def merge_tallies(parts: Sequence[Tallies]) -> Tallies:

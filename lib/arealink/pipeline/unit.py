@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.files.storage import Folder
-from arealink.method.arrays import Array, Levels
+from arealink.method.arrays import Array, Flags, Levels
 from arealink.method.blocking import block_pairs, pass_keys
 from arealink.method.compare.comparer import NO_RANK
 from arealink.method.compare.layout import Layout
@@ -19,10 +19,13 @@ from arealink.spec.linkage import Spec
 _BYTES = to_arrow(np.arange(256).astype(np.uint8))
 
 
-def unit_passes(spec: Spec, layout: Layout, records: pa.Table) -> Iterator[tuple[int, Pairs]]:
-    """Each pass, and the pairs that it is the first to propose."""
+def unit_passes(
+    spec: Spec, layout: Layout, records: pa.Table, left: Flags | None = None, right: Flags | None = None
+) -> Iterator[tuple[int, Pairs]]:
+    """Each pass, and the pairs that it is the first to propose: all, or those between the flagged records."""
     keys = pass_keys(layout, to_numpy(records["words"]))
     as_left, as_right = to_numpy(records["as_left"]), to_numpy(records["as_right"])
+    as_left, as_right = as_left if left is None else as_left * left, as_right if right is None else as_right * right
     rank = to_numpy(records["number"]) if spec.dedupe else NO_RANK
     for p in range(keys.shape[1]):
         bit = np.uint32(1 << p)

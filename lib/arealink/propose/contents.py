@@ -17,7 +17,7 @@ from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.roles import STEPS, full_name, sex
 from arealink.method.standardise.strings import among, blank, fold, has, sub
 from arealink.method.tables import texts, to_numpy
-from arealink.propose.headings import about_birth, hint, words_of
+from arealink.propose.headings import about_an_event, about_birth, hint, words_of
 from arealink.spec.field import Field
 
 PROFILED_ROWS = 20_000
@@ -103,11 +103,15 @@ def recognise(column: Column) -> str:
         return _by_words(column, named=True)
     if re.fullmatch("n[or]|num(ber)?", words_of(column.name)) and column.distinct < column.filled / 2:
         return "number"
+    if named == "birthplace" and _by_values(column) != "category" and column.share("[A-Z]{3}") > 0.5:
+        return "text"
     if named is not None and _allows(column, named):
         return named
     if dated and named is None and (column.share(r"^\d{6}$") < 0.5 or column.share(column.years > 0) > 0.98):
         first, last = np.quantile(np.repeat(column.years, column.counts * (column.years > 0)), [0.05, 0.95])
-        return "birth_date" if last - first >= 25 else "date"
+        # People are born on every day of several decades, where elections and enrolments have a few days each.
+        scattered = np.median(np.repeat(column.counts, column.counts)) <= 1 + column.filled / 200
+        return "birth_date" if last - first >= 25 and scattered and not about_an_event(column.name) else "date"
     return "date" if dated and column.share(r"^\d{6}$") < 0.5 else _by_values(column)
 
 
@@ -126,6 +130,8 @@ def _allows(column: Column, kind: str) -> bool:
         return bool(np.sort(column.counts)[-4:].sum() > 0.9 * column.filled)
     if kind in ("row", "id"):
         return column.share("[A-Z]{3} [A-Z]{2}") < 0.5
+    if kind == "category":
+        return column.distinct <= 200
     return kind in ("household", "identifier", "area", "birthplace", "unit", "initial")
 
 
@@ -160,7 +166,7 @@ def _by_values(column: Column) -> str:
         return "identifier"
     if share(r"^[-$]?[\d.,]+[A-Z]?$") > 0.9 and distinct > 30 and share(r"^0\d") < 0.05:
         return "number"
-    return "text" if distinct > 200 and share("[A-Z]{3}") > 0.5 else "category"
+    return "text" if distinct > 50 and share("[A-Z]{3}") > 0.5 else "category"
 
 
 def _by_range(column: Column) -> str | None:

@@ -13,7 +13,8 @@ _DAY = r"day\b|\b(?:dd|d|tag|jour|dia|giorno|dag)\b|geburtstag"
 _HINTS = (
     ("household", r"^(?:household|hh|hhold|haushalts?|hogar|menage|dwelling|family) ?(?:id|no|nr|number|key|code)?$"),
     ("row", r"^(?:(?:rec|record|row|line|unique|source|cluster|entity|true|match) ?)?(?:u*id|index|idx|key|nr|no|num"
-            r"|number)?(?: [lrab12])?$|^unnamed|^index level"),
+            r"|number)(?: [lrab12])?$|^(?:rec|record|row|line|cluster|entity|[lrab12]|)$|^unnamed|^index level"),
+    ("category", r"marital|civil\b|\bstatus\b|familienstand"),
     ("email", r"\be ?mail|courriel|correo"),
     ("phone", r"phone|\b(?:tel|mobile?|cell|handy|movil|celular)\b|telef"),
     ("postcode", r"zip|post ?(?:al|code|nr|num|leit)|\b(?:plz|cp|cap|cep|pc|pcode)\b|pocztow"),
@@ -25,7 +26,8 @@ _HINTS = (
     ("longitude", r"\b(?:lng|lon|long|longitud\w*)\b|langengrad"),
     ("sex", r"\bsex|gender|geschlecht|geslacht|\b(?:sesso|genero|genre|plec|kon|pol)\b"),
     ("age", r"\b(?:age|alter|edad|eta|idade|leeftijd|wiek|alder)\b"),
-    ("birthplace", rf"(?=.*(?:{_BIRTH}))(?=.*(?:place|city|town|country|state|reg|ort\b|lieu|lugar|luogo|plaats))"),
+    ("birthplace", rf"(?=.*(?:{_BIRTH}))(?=.*(?:place|city|town|country|state|reg|provin|munici|ort\b|lieu|lugar"
+                   r"|luogo|plaats))"),
     ("year", rf"{_YEAR}|^(?:by|yob)$"),
     ("month", rf"{_MONTH}|^(?:bm|mob)$"),
     ("day", rf"{_DAY}|^bd$"),
@@ -44,10 +46,10 @@ _HINTS = (
     ("initial", r"initial|^mi$"),
     ("middle_name", r"middle|\bmname|second ?name|patronym|otchestvo"),
     ("full_name", r"full ?name|complet|first (?:and )?(?:last|sur)"),
-    ("surname", r"surname|last ?n|^last$|family ?name|\blname|nachname|familienname|achternaam|apellido|cognome"
-                r"|sobrenome|apelido|nazwisko|ef?t+ernavn|efternamn|famil[il]|soyad"),
-    ("given_name", r"first ?n|^first$|given|forename|christian|\bfname|vorname|voornaam|prenom|fornavn|fornamn"
-                   r"|\b(?:imie|imya)\b"),
+    ("surname", r"surname|last ?n|(?:^.?|name )last$|family ?name|\blname|nachname|familienname|achternaam"
+                r"|apellido|cognome|sobrenome|apelido|nazwisko|ef?t+ernavn|efternamn|famil[il]|soyad"),
+    ("given_name", r"first ?n|(?:^.?|name )first$|given|forename|christian|\bfname|vorname|voornaam|prenom"
+                   r"|fornavn|fornamn|\b(?:imie|imya)\b"),
     ("name", rf"^(?:(?:{_PERSON}) ?)?(?:name|nom|nome|nombres?|naam|navn)$"),
 )  # fmt: skip
 
@@ -62,6 +64,12 @@ def hint(heading: str) -> str | None:
     """A role, or one of the kinds of column that make up a field or are not compared."""
     words = words_of(heading)
     return next((name for name, pattern in _HINTS if re.search(pattern, words)), None)
+
+
+def about_an_event(heading: str) -> bool:
+    """Whether it calls the column the date of something, such as "election date", and does not speak of birth."""
+    named = re.sub(r"\b(?:date|datum|fecha|data|dt|year|time)\b", "", words := words_of(heading))
+    return named != words and bool(re.search("[a-z]{3}", named)) and not about_birth(heading)
 
 
 def about_birth(heading: str) -> bool:

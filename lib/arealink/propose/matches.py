@@ -8,7 +8,7 @@ import numpy as np
 from arealink.method.arrays import Floats, Ints
 from arealink.method.runs import spread
 from arealink.propose.contents import joint
-from arealink.propose.pairing import Paired
+from arealink.propose.pairing import PERSONAL, Paired
 from arealink.spec.options import Cardinality
 
 ENOUGH = 30
@@ -16,7 +16,6 @@ ENOUGH = 30
 _KEYS = 6
 _NEIGHBOURS = 4
 _DISAGREEMENT, _NEAR = np.log(0.1), np.log(3)
-PERSONAL = ("given_name", "full_name", "business_name", "birth_date", "identifier", "email")
 _SEVERAL = 0.05
 
 
@@ -25,7 +24,7 @@ def likely_matches(fields: Sequence[Paired], records: int) -> Ints:
     if not fields:
         return np.zeros((0, 2), np.int64)
     dedupe, size = len(fields[0].codes) == 1, len(fields[0].codes[0])
-    keys = [np.concatenate(each.codes) for each in sorted(fields, key=lambda each: each.chance)[:_KEYS]]
+    keys = [np.concatenate(each.codes) for each in sorted(fields, key=_bluntness)[:_KEYS]]
     found = []
     for key in [joint(*both) for both in combinations(keys, 2)] or keys:
         left, right = _sharing(key, key) if dedupe else _sharing(key[:size], key[size:])
@@ -34,13 +33,30 @@ def likely_matches(fields: Sequence[Paired], records: int) -> Ints:
     return np.stack(np.divmod(np.unique(np.concatenate(found)), 1 << 32), axis=1)
 
 
-def kappa(paired: Paired, matches: Ints) -> float:
-    """How much more often than chance the matches agree on a field, from 0 to 1; NaN if too few have it."""
+def agreement(paired: Paired, matches: Ints) -> float:
+    """The share of the matches that agree on a field, among those that have it; NaN if too few have it."""
     left, right = paired.codes[0][matches[:, 0]], paired.codes[-1][matches[:, 1]]
     both = (left >= 0) & (right >= 0)
-    if both.sum() < ENOUGH:
-        return float("nan")
-    return float(((left == right)[both].mean() - paired.chance) / max(1 - paired.chance, 1e-9))
+    return float((left == right)[both].mean()) if both.sum() >= ENOUGH else float("nan")
+
+
+def kappa(paired: Paired, matches: Ints) -> float:
+    """How much more often than chance the matches agree on a field: 1 if always, 0 if as by chance."""
+    return (agreement(paired, matches) - paired.chance) / max(1 - paired.chance, 1e-9)
+
+
+def information(paired: Paired, matches: Ints) -> float:
+    """The evidence, in nats, that a field gives for an average match that has it; NaN if too few have it.
+
+    This is the divergence of the matches' agreement from chance, so a field on which they never agree has some too.
+    """
+    m, u = np.clip([agreement(paired, matches), paired.chance], 1e-6, 1 - 1e-6)
+    return float(m * np.log(m / u) + (1 - m) * np.log((1 - m) / (1 - u)))
+
+
+def _bluntness(paired: Paired) -> float:
+    """Low for a field that most records have and few share."""
+    return float(np.log(paired.chance) * paired.filled)
 
 
 def cardinality(fields: Sequence[Paired], matches: Ints, shares: Sequence[float]) -> Cardinality:
@@ -51,6 +67,9 @@ def cardinality(fields: Sequence[Paired], matches: Ints, shares: Sequence[float]
         matches = matches[(left == right) | (left < 0) | (right < 0)]
     if not own or len(matches) < ENOUGH:
         return "one-to-one"
+    # Namesakes gather on common names, and a person's second record does not: so only the rarer half can tell.
+    weights = _weights(fields, *matches.T)
+    matches = matches[weights >= np.median(weights)]
     extra = [len(matches) - len(np.unique(matches[:, 1 - side])) for side in (0, 1)]
     many = [count > 2 + _SEVERAL * share * len(matches) for count, share in zip(extra, shares, strict=True)]
     if many[0]:
@@ -81,6 +100,6 @@ def _weights(fields: Sequence[Paired], left: Ints, right: Ints) -> Floats:
         else:
             near = differ & np.any([end[a] == end[b] for end in each.ends], axis=0)
             total += weight + np.where(near, _NEAR, _DISAGREEMENT * differ)
-            personal += (agree | near) * (each.kind in PERSONAL)
+            personal += (agree | near) * each.personal
     total += np.where(moved & (address == 0), _DISAGREEMENT, address)
-    return np.where(personal > 0, total, -np.inf) if any(each.kind in PERSONAL for each in fields) else total
+    return np.where(personal > 0, total, -np.inf) if any(each.personal for each in fields) else total

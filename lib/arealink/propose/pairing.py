@@ -26,14 +26,14 @@ SIDES: tuple[Side, Side] = ("left", "right")
 _SETTINGS: dict[str, dict[str, Any]] = {
     "middle_name": {"role": "text", "levels": ["exact", "typo", "initial"]},
     "other_name": {"role": "text"},
-    "address_line": {"role": "text", "household": True, "frequency": False},
+    "address_line": {"role": "text", "household": True},
     "area": {"role": "category", "household": True},
     "birthplace": {"role": "category"},
-    "date": {"role": "birth_date", "levels": ["exact", "typo"]},
     "year": {"role": "number", "levels": ["exact", "within 1"]},
-    "email": {"role": "text", "levels": ["exact", "typo"], "frequency": False},
+    "email": {"role": "text", "levels": ["exact", "typo", "words 0.6"]},
     "id": {"role": "identifier", "levels": ["exact"]},
 }
+PERSONAL = ("given_name", "full_name", "business_name", "birth_date", "identifier", "email")
 _VAGUE = ("category", "text", "number", "date")
 _AKIN = {
     frozenset(("year", "birth_date")): "birth_date",
@@ -80,6 +80,16 @@ class Paired:
         """For a name, codes of each value's first and of its last letters. A typo seldom changes both."""
         cuts = ((0, 3), (-3, None)) if self.field.role.endswith("name") and len(self.values) else ()
         return [to_numpy(pc.utf8_slice_codeunits(self.values, *cut).dictionary_encode().indices) for cut in cuts]
+
+    @cached_property
+    def filled(self) -> float:
+        """The share of pairs in which both records have a value."""
+        return float((self.codes[0] >= 0).mean() * (self.codes[-1] >= 0).mean())
+
+    @property
+    def personal(self) -> bool:
+        """Whether it tells one member of a household from another, in a good part of the pairs."""
+        return self.kind in PERSONAL and self.filled > 0.25
 
     @cached_property
     def chance(self) -> float:
@@ -137,7 +147,7 @@ def read_field(files: Sequence[File], kind: str, traits: tuple[Trait, ...]) -> P
 
 
 def _with_parts(file: File, other: File) -> list[Trait]:
-    """A file's traits, with a full name split, and its address in the form that the other file's can take too."""
+    """A file's traits, with a full name both whole and split, and an address in a form that both files can take."""
     traits = []
     for trait in file.traits:
         parts: dict[str, str] = {}
@@ -151,7 +161,11 @@ def _with_parts(file: File, other: File) -> list[Trait]:
             parts = {"house_number": "house_number", "street": "street"}
             parts |= {"town": "town"} if trait.first.share(",") > 0.5 else {}
             parts |= {"postcode": "postcode"} if trait.first.share(r"\D\d{5}(-\d{4})?$") > 0.5 else {}
-        traits += [Trait(kind, trait.columns, part) for kind, part in parts.items() if not file.of(kind)] or [trait]
+        split = [Trait(kind, trait.columns, part) for kind, part in parts.items() if not file.of(kind)]
+        traits += [trait, *split] if trait.kind == "full_name" else split or [trait]
+    if other.of("full_name") and not file.of("full_name") and file.of("given_name") and file.of("surname"):
+        names = file.of("given_name")[:1] + file.of("middle_name", "initial")[:1] + file.of("surname")[:1]
+        traits.append(Trait("full_name", tuple(name.first for name in names)))
     # The address parser expects the number first. Where it comes last, the other file's parts are joined.
     with suppress(IndexError):
         street, number = file.of("street")[0], file.of("house_number")[0]

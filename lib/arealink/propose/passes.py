@@ -11,7 +11,7 @@ import numpy as np
 from arealink.method.arrays import Flags, Ints
 from arealink.method.tables import to_numpy
 from arealink.method.units import RECORD_COST, measure_blocks
-from arealink.propose.matches import ENOUGH, PERSONAL
+from arealink.propose.matches import ENOUGH
 from arealink.propose.pairing import Paired
 from arealink.spec.linkage import AREA
 
@@ -120,7 +120,7 @@ def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence
     overhead = max(moving, budget / MOST_PASSES)  # a pass also adds a class to the model
     chosen: list[_Pass] = []
     # Among codes alone, likely matches are mostly chance, and can say nothing of what other passes would add.
-    if not any(each.kind in PERSONAL for each in fields.values()):
+    if not any(each.personal for each in fields.values()):
         chosen = [(k,) for k, key in enumerate(search.keys) if key.name == AREA and search.pairs((k,)) <= budget]
     for _ in range(0 if chosen else MOST_PASSES):
         room = budget - moving - sum(search.pairs(own) + moving for own in chosen)
@@ -154,6 +154,8 @@ def _keys(fields: Mapping[str, Paired], matches: Ints) -> list[_Key]:
     carelessness, moved = rng.gamma(2, 0.5, _TRIALS), rng.random(_TRIALS) < _MOVE
     keys = []
     usable = [(name, each) for name, each in fields.items() if not each.settings.get("gap") and each.kind != "age"]
+    if {"given_name", "surname"} <= {each.kind for _, each in usable if each.filled > 0.5}:
+        usable = [(name, each) for name, each in usable if each.kind != "full_name"]  # its parts find its pairs too
     for name, each in sorted(usable or fields.items(), key=lambda item: item[1].chance)[:_MOST_KEYS]:
         left, right = (each.codes[side][trials[side] % len(each.codes[side])] for side in (0, -1))
         right = right if known else np.where(right < 0, -1, left)

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 
 from arealink.errors import InputError
 from arealink.method.arrays import Ints
+from arealink.method.standardise.strings import has
 from arealink.method.tables import to_numpy
 from arealink.propose.contents import together
-from arealink.propose.headings import words_of
-from arealink.propose.matches import PERSONAL, cardinality, kappa, likely_matches
+from arealink.propose.headings import about_birth, words_of
+from arealink.propose.matches import cardinality, information, kappa, likely_matches
 from arealink.propose.pairing import Paired, pair_up, read_field, shifted
 from arealink.propose.passes import Choice, choose_passes
 from arealink.propose.sample import draw
@@ -24,8 +25,9 @@ from arealink.spec.source import Source
 MOST_FIELDS = 20
 _FAMILY = 6
 _AREAS, _AREA_RECORDS = (2, 20_000), 50
-_UNPROVEN = ("id", "date", "number")
-"""Such columns are often made anew for each file, so they are evidence only if likely matches agree on them."""
+_LEAST_INFORMATION = 0.02
+_UNPROVEN = ("id", "date", "number", "age")
+"""Such columns are often made anew for each file or event, so they have no part in finding likely matches."""
 
 _Key = tuple[str, tuple[tuple[tuple[str, ...], str | None], ...]]
 
@@ -68,8 +70,8 @@ def propose(
         return fields
 
     def search(fields: list[Paired]) -> Ints:
-        sound = [each for each in fields if each.kind not in (*_UNPROVEN, "age") and each.chance]
-        if any(each.kind in PERSONAL for each in sound):  # a survey's many answers would drown them
+        sound = [each for each in _distinct(fields) if each.kind not in _UNPROVEN and each.chance]
+        if any(each.personal for each in sound):  # a survey's many answers would drown them
             sound = [each for each in sound if each.kind != "category" or each.chance < 0.05]
         return likely_matches(sound, max(records))
 
@@ -78,12 +80,13 @@ def propose(
     if len(files) == 2 and [*map(id, again := read(matches))] != [*map(id, fields)]:
         fields, matches = again, search(again)
     fields = [shifted(each, matches) if each.kind == "age" and len(files) == 2 else each for each in fields]
+    fields = [read_field(files, "date", each.traits) if _not_a_birth(each, matches) else each for each in fields]
     for each in fields:
         if reason := _objection(each, fields, matches):
             leave_out(each.traits, reason)
             fields = [other for other in fields if other is not each]
     fields.sort(key=lambda each: each.traits[0].first.position)
-    for each in sorted(fields, key=lambda each: (each.kind == "category", each.chance))[MOST_FIELDS:]:
+    for each in sorted(fields, key=lambda each: -_worth(each, matches))[MOST_FIELDS:]:
         leave_out(each.traits, f"{MOST_FIELDS} other fields say more")
         fields = [other for other in fields if other is not each]
     if not fields:
@@ -104,7 +107,9 @@ def propose(
         fields=named,
         area=area,
         household=household,
-        cardinality=cardinality(fields, matches, [f.sample.share for f in files]) if files[1:] else "one-to-one",
+        cardinality=cardinality(_distinct(fields), matches, [f.sample.share for f in files])
+        if files[1:]
+        else "one-to-one",
         passes=choose_passes(named if area is None else {AREA: area, **named}, matches, records),
         matches=matches,
         left_out=reasons,
@@ -119,19 +124,34 @@ def _source(path: str, k: int, encodings: Sequence[str], headers: Sequence[bool 
         raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
 
+def _distinct(fields: Sequence[Paired]) -> list[Paired]:
+    """The fields without a full name whose parts are among them, for sums that would count it twice."""
+    split = {"given_name", "surname"} <= {each.kind for each in fields if each.filled > 0.5}
+    return [each for each in fields if not (split and each.kind == "full_name")]
+
+
+def _not_a_birth(paired: Paired, matches: Ints) -> bool:
+    """Whether a date that no heading calls a birth date changes from one of a person's records to the next."""
+    guessed = not any(about_birth(trait.first.name) for trait in paired.traits)
+    return paired.kind == "birth_date" and guessed and kappa(paired, matches) < 0.5
+
+
+def _worth(paired: Paired, matches: Ints) -> float:
+    """For ranking the fields. One that too few likely matches have is taken to agree half the time."""
+    known = information(paired, matches)
+    return paired.filled * (-np.log(max(paired.chance, 1e-6)) / 2 if np.isnan(known) else known)
+
+
 def _objection(paired: Paired, fields: Sequence[Paired], matches: Ints) -> str | None:
-    """Why a field should not be compared, if there is a reason."""
-    agreement = kappa(paired, matches)
+    """Why a field should not be compared, if there is a reason. In doubt it stays, and the fit decides its worth."""
     # Such fields can agree nearly even if they never do exactly.
-    near = paired.ends or paired.field.kind in ("date", "place") or paired.kind in ("address", "street")
+    near = paired.ends or paired.field.kind in ("date", "place") or paired.field.role in ("address", "street", "text")
     if not len(paired.values):
         return "it holds only placeholders"
     if not paired.chance and len(paired.values) < 30 and paired.kind in ("sex", "category", "area"):
         return "the two files code it differently. Recode one, and add it"
-    if paired.kind in _UNPROVEN and not agreement > 0.5:
-        return "nothing shows that one person's records agree on it"
-    if agreement < 0.1 and not near:
-        return "likely matches agree on it hardly more than by chance"
+    if information(paired, matches) < _LEAST_INFORMATION and not near:
+        return "likely matches agree on it about as often as strangers do"
     for other in fields:
         if paired.kind == "age" and other.kind in ("birth_date", "year") and _follows_from(paired, other):
             return f"it repeats {other.traits[0].first.name}"
@@ -149,17 +169,13 @@ def _follows_from(age: Paired, born: Paired) -> bool:
     return True
 
 
-def _filled(paired: Paired) -> float:
-    return float(np.prod([(codes >= 0).mean() for codes in paired.codes]))
-
-
 def _area(fields: Sequence[Paired], matches: Ints, records: Sequence[int]) -> Paired | None:
     """The finest geographic column that most records have, and whose areas are large enough to learn from."""
 
     def suits(each: Paired) -> bool:
         enough = _AREAS[0] <= len(each.values) <= min(_AREAS[1], min(records) / _AREA_RECORDS)
         plain = all(len(trait.columns) == 1 and trait.part is None for trait in each.traits)
-        return each.kind == "area" and enough and plain and _filled(each) > 0.8 and not kappa(each, matches) < 0.7
+        return each.kind == "area" and enough and plain and each.filled > 0.8 and not kappa(each, matches) < 0.7
 
     return min(filter(suits, fields), key=lambda each: each.chance, default=None) if fields[1:] else None
 
@@ -169,9 +185,25 @@ def _refined(paired: Paired, fields: Sequence[Paired]) -> Paired:
     settings = dict(paired.settings)
     if paired.kind == "postcode" and paired.traits[0].first.share("[A-Z]") > 0.5:
         settings["levels"] = ["exact", "typo", "edits 2"]  # such codes are long, and nearby ones differ at the end
+    if paired.kind in ("given_name", "middle_name") and _several_words(paired):
+        settings["levels"] = [
+            "exact",
+            "nickname",
+            "typo",
+            "double",
+            "jaro_winkler 0.88",
+            "words 0.4",
+            "initial",
+            "jaro_winkler 0.72",
+        ]
     if paired.kind in ("text", "category", "number") and _in_families(paired, fields) > 0.6:
         settings["household"] = True
     return replace(paired, settings=settings)
+
+
+def _several_words(paired: Paired) -> bool:
+    """Whether many records have several words in a field, of which another record may have only some."""
+    return bool(paired.frequency @ has(paired.values, " ") > 0.25)
 
 
 def _in_families(paired: Paired, fields: Sequence[Paired]) -> float:

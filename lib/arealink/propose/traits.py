@@ -1,6 +1,6 @@
 """What one file says about its people: its id, and the traits that its columns hold, alone or together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -12,10 +12,12 @@ from arealink.files.columns import MAX_LENGTH
 from arealink.method.standardise.strings import sub
 from arealink.method.tables import to_arrow, to_numpy
 from arealink.propose.contents import Column, joint, recognise, together
-from arealink.propose.headings import about_birth
+from arealink.propose.headings import about_an_event, about_birth
 from arealink.propose.sample import Sample
 
 _CODED = ("category", "birthplace")
+_ALWAYS = 0.97
+_NAMED = ("given_name", "surname", "full_name")
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def understand(sample: Sample) -> File:
             columns.append(column)
         else:
             left_out[name] = "it is empty"
-    kinds = {column.name: recognise(column) for column in columns}
+    kinds = _credible(columns, {column.name: recognise(column) for column in columns})
     own_id = _find_id(sample, columns, kinds)
     traits, household = [], None
     for column in (column for column in columns if column.name != own_id):
@@ -67,7 +69,7 @@ def understand(sample: Sample) -> File:
             household = column.name
         elif kind == "row" or _numbers_rows(column, sample):
             left_out[column.name] = "it looks like an id, and an id is never evidence"
-        elif column.filled >= 20 and usual > (0.995 if kind in _CODED and column.distinct <= 10 else 0.95):
+        elif column.filled >= 20 and usual > (0.995 if kind in _CODED else 0.95):
             left_out[column.name] = "it is nearly constant"
         else:
             traits.append(Trait(kind, (column,)))
@@ -77,6 +79,27 @@ def understand(sample: Sample) -> File:
     for trait, repeated in list(_repeats(traits)):
         left_out[trait.first.name] = f"it repeats {' and '.join(repeated)}"
     return File(sample, own_id, household, [trait for trait in traits if trait.first.name not in left_out], left_out)
+
+
+def _credible(columns: list[Column], kinds: dict[str, str]) -> dict[str, str]:
+    """Each column's kind, with plain text in place of a guess that the rest of the file speaks against.
+
+    Places and firms are named for people, so values that look like names show little. They are taken for the person's
+    own name only if most records have one, few share it, and no heading has claimed that name. The same goes for a date
+    of birth.
+    """
+    claimed = {kinds[column.name] for column in columns if column.hint is not None}
+    if "full_name" in claimed or {"given_name", "surname"} <= claimed:
+        claimed.update(_NAMED)
+    credible = dict(kinds)
+    for column in (column for column in columns if column.hint is None):
+        kind = kinds[column.name]
+        doubtful = kind in claimed or 2 * column.filled < len(column.codes)
+        if kind == "full_name" and column.distinct < column.filled / 50:
+            doubtful = True
+        if doubtful and kind in (*_NAMED, "birth_date"):
+            credible[column.name] = "date" if kind == "birth_date" else "text"
+    return credible
 
 
 def _find_id(sample: Sample, columns: list[Column], kinds: dict[str, str]) -> str | None:
@@ -118,7 +141,8 @@ def _dates(traits: list[Trait]) -> list[Trait]:
                 break
             parts.append(traits[min(near)[1]])
         if len(parts) == 3 or (len(parts) == 2 and parts[1].first.hint):
-            born = about_birth(year.first.name) or np.nanstd(year.first.numbers) > 8
+            name = year.first.name
+            born = about_birth(name) or (np.nanstd(year.first.numbers) > 8 and not about_an_event(name))
             date = Trait("birth_date" if born else "date", tuple(part.first for part in parts))
             traits = [date if t is year else t for t in traits if not any(t is part for part in parts[1:])]
     return [replace(t, kind="category") if t.kind in ("month", "day") else t for t in traits]
@@ -136,7 +160,7 @@ def _places(traits: list[Trait]) -> list[Trait]:
 def _names(traits: list[Trait]) -> list[Trait]:
     """Names in a language that we have no list for: a given name tells the sex, and a surname stands beside it."""
     sexes = [t.first.codes for t in traits if t.kind == "sex"]
-    unknown = [t for t in traits if t.kind == "text" and t.first.hint is None and t.first.share(r"^\D+$") > 0.9]
+    unknown = [t for t in traits if t.kind == "text" and t.first.hint is None and t.first.share(r"^[^\d ]+$") > 0.7]
     if sexes and not any(t.kind in ("given_name", "full_name") for t in traits):
         unsure = unknown + [t for t in traits if t.kind == "surname" and t.first.hint is None]
         traits = _recast(traits, [t for t in unsure if together(t.first.codes, sexes[0]) > 0.6][:1], "given_name")
@@ -146,6 +170,11 @@ def _names(traits: list[Trait]) -> list[Trait]:
         beside = [t for t in unsure if t.first is not given[0] and abs(t.first.position - given[0].position) <= 2]
         full = [t for t in beside if t.first.filled > 0.8 * given[0].filled]
         traits = _recast(traits, sorted(full, key=lambda t: -t.first.distinct)[:1], "surname")
+    parts = [t.first for kind in ("given_name", "surname") for t in [t for t in traits if t.kind == kind][:1]]
+    if len(parts) == 2 and not any(t.kind == "full_name" for t in traits):
+        texts = (t for t in traits if t.kind == "text" and t.first.share(" ") > 0.5)
+        wholes = [t for t in texts if _nearly_always(lambda whole, a, b: a in whole and b in whole, t.first, *parts)]
+        traits = _recast(traits, wholes[:1], "full_name")
     for kind, lesser in (("given_name", "middle_name"), ("surname", "other_name")):
         rivals = [t for t in traits if t.kind == kind]
         rivals.sort(key=lambda t: (t.first.hint != kind, -round(5 * t.first.filled / len(t.first.codes))))
@@ -167,6 +196,8 @@ def _house_numbers(traits: list[Trait]) -> list[Trait]:
                 continue
             shared = together(reduce(joint, surnames, streets[0].first.codes), number.first.codes)
             beside = abs(streets[0].first.position - number.first.position) == 1
+            # Standing side by side shows nothing unless the words are known to be streets, or there are surnames.
+            beside = beside and bool(surnames or streets is not after)
             if shared > 0.4 or (beside and np.isnan(shared)) or (beside and not any(number is t for t in ages)):
                 traits = _recast(_recast(traits, [number], "house_number"), streets[:1], "street")
                 break
@@ -195,38 +226,49 @@ def _recast(traits: list[Trait], chosen: list[Trait], kind: str) -> list[Trait]:
 
 
 def _repeats(traits: list[Trait]) -> Iterator[tuple[Trait, list[str]]]:
-    """Each trait that says again what others say, which would count the same evidence twice."""
-    first = {trait.kind: trait for trait in reversed(traits)}
-    wholes = {"full_name": ("given_name", "surname"), "address": ("house_number", "street")}
-    for k, trait in enumerate(traits):
-        parts = [first[kind].first for kind in wholes.get(trait.kind, ()) if kind in first]
-        if len(parts) == 2 and all(_within(part, trait.first) for part in parts):
-            yield trait, [part.name for part in parts]
-        elif trait.kind == "year" and "birth_date" in first and _within(trait.first, first["birth_date"].first):
-            yield trait, [first["birth_date"].first.name]
-        elif trait.kind == "initial" and (names := [t.first for t in traits if t.kind.endswith("_name")]):
-            yield from ((trait, [name.name]) for name in names if _starts(trait.first, name))
-        else:
-            for other in (other.first for other in traits[:k]):
-                similar = 0.8 < other.distinct / trait.first.distinct < 1.25 and len(trait.columns) == 1
-                if similar and together(other.codes, trait.first.codes) > 0.97 < together(
-                    trait.first.codes, other.codes
-                ):
+    """Each trait that says nothing beyond what others say, in next to every row that has it.
+
+    One that only overlaps with others stays, since the model allows for fields that depend on each other.
+    """
+    first = {trait.kind: trait.first for trait in reversed(traits)}
+    for trait in traits:
+        own = trait.first
+        if trait.kind == "address" and {"house_number", "street"} <= first.keys():
+            parts = [first["house_number"], first["street"]]
+            if _nearly_always(
+                lambda whole, *rest: sorted(whole.split()) == sorted(" ".join(rest).split()), own, *parts
+            ):
+                yield trait, [part.name for part in parts]
+        elif trait.kind == "year" and "birth_date" in first:
+            if _nearly_always(lambda year, date: year in date, own, first["birth_date"]):
+                yield trait, [first["birth_date"].name]
+        elif trait.kind == "initial":
+            names = (t.first for t in traits if t.kind.endswith("_name"))
+            yield from ((trait, [n.name]) for n in names if _nearly_always(lambda a, b: a[0] == b[:1], own, n))
+        elif len(trait.columns) == 1:
+            # Of two such columns, the fuller one stays, or else the one with a heading that we know, or the first.
+            for other in (other.first for other in traits if len(other.columns) == 1):
+                if _standing(other) > _standing(own) and _says_the_same(own, other):
                     yield trait, [other.name]
 
 
-def _examples(first: Column, second: Column) -> list[tuple[str, str]]:
-    rows = np.flatnonzero((first.codes >= 0) & (second.codes >= 0))[:200]
-    return list(
-        zip(*(each.values.take(to_arrow(each.codes[rows])).to_pylist() for each in (first, second)), strict=True)
-    )
+def _standing(column: Column) -> tuple[int, bool, int]:
+    return column.filled, column.hint is not None, -column.position
 
 
-def _within(part: Column, whole: Column) -> bool:
-    examples = _examples(part, whole)
-    return sum(some in every for some, every in examples) > 0.6 * len(examples)
+def _says_the_same(column: Column, other: Column) -> bool:
+    """Whether the rows that have a column have the same value in another, or a label for its code."""
+    both = joint(column.codes, other.codes)
+    if (both >= 0).sum() <= _ALWAYS * column.filled:
+        return False
+    counts = (column.distinct, other.distinct, len(np.unique(other.codes[both >= 0])), both.max() + 1)
+    coded = min(counts) > _ALWAYS * max(counts) and column.distinct < column.filled / 2
+    return coded or _nearly_always(str.__eq__, column, other)
 
 
-def _starts(letter: Column, name: Column) -> bool:
-    examples = _examples(letter, name)
-    return sum(some[0] == every[0] for some, every in examples) > 0.8 * len(examples) > 0
+def _nearly_always(holds: Callable[..., bool], column: Column, *others: Column) -> bool:
+    """Whether a test holds of the column's value and the others', in a sample of the rows that have the column."""
+    rows = np.flatnonzero(column.codes >= 0)[:300]
+    cells = (each.values.take(to_arrow(each.codes[rows], each.codes[rows] < 0)) for each in (column, *others))
+    examples = zip(*(own.to_pylist() for own in cells), strict=True)
+    return sum(holds(*(value or "" for value in row)) for row in examples) > _ALWAYS * len(rows)

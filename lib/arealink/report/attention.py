@@ -11,6 +11,7 @@ from arealink.method.estimate.table import MATCH
 from arealink.report.areas import link_rates
 from arealink.report.disclosure import FEWEST
 from arealink.report.fields import exact_levels
+from arealink.report.figures import up_to
 from arealink.report.results import Results
 from arealink.report.variation import Variation, find_outliers
 
@@ -47,10 +48,10 @@ def notes(results: Results, variation: Variation) -> list[Note]:
 def _surprises(results: Results) -> Iterator[Note]:
     for kind in ("false", "missed") if results.evaluation else ():
         actual, expected = (results.evaluation or {})["decisions"][kind], results.run.summary["errors"][f"{kind}_links"]
-        if not round(expected["low"]) <= actual <= round(expected["high"]):
+        if not round(expected["low"]) <= actual <= round(actual if expected["high"] is None else expected["high"]):
             yield Note(
                 f"The truth shows {_some(actual, f'{kind} link')}, outside the model’s interval of "
-                f"{expected['low']:,.0f} to {expected['high']:,.0f}."
+                f"{up_to(expected['low'], expected['high'])}."
             )
 
 

@@ -14,6 +14,11 @@ def about(value: float) -> str:
     return f"{value:.1f}".removesuffix(".0") if abs(value) < 9.95 else count(value)
 
 
+def up_to(low: float, high: float | None) -> str:
+    """An interval, whose upper end is None or NaN where nothing bounds it."""
+    return f"{about(low)} or more" if high is None or math.isnan(high) else f"{about(low)} to {about(high)}"
+
+
 def percent(value: float, of: float = 1) -> str:
     """With the digits that it takes to tell a share from none, and from all."""
     if not of:
@@ -45,4 +50,6 @@ def place(value: float, low: float = 0, high: float = 1) -> float:
     return round(100 * min(max((value - low) / ((high - low) or 1), 0), 1), 2)
 
 
-FILTERS = {function.__name__: function for function in (count, about, percent, probability, signed, p_value, place)}
+FILTERS = {
+    function.__name__: function for function in (count, about, up_to, percent, probability, signed, p_value, place)
+}

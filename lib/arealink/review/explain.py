@@ -12,8 +12,9 @@ from arealink.method.arrays import Array, Ints
 from arealink.method.blocking import pass_keys
 from arealink.method.compare.encode import BAND_BITS
 from arealink.method.compare.layout import ABSENT, STATES_PER_WORD, Layout
-from arealink.method.decide.context import chance_of, terms_of
+from arealink.method.decide.context import terms_of
 from arealink.method.decide.housemates import COMPANY
+from arealink.method.estimate.model import chance_of
 from arealink.method.estimate.table import Columns
 from arealink.method.tables import take, texts, to_numpy
 from arealink.pipeline.answers import Pair, latest, read_entries
@@ -21,6 +22,7 @@ from arealink.pipeline.edges import pair_odds
 from arealink.pipeline.inspect import Finished
 from arealink.pipeline.lookup import compare_listed
 from arealink.pipeline.model import load_model
+from arealink.pipeline.resolve import UNDECIDED
 from arealink.pipeline.score import Scored, evidence_of, graph_of
 from arealink.pipeline.settled import ordered
 from arealink.pipeline.unit import level_columns
@@ -122,6 +124,10 @@ def _explain_pair(records: Records, pair: Pair) -> Explanation:
         proposed_by = proposed_by or ("label" if labelled else "household")
         if not labelled:
             parts += _in_context(records, scored, own, edge, len(others))
+        if np.isclose(own.probability, UNDECIDED, rtol=0, atol=1e-6):
+            parts = [part for part in parts if part[0] != "rivals"]
+            why = "the run's warnings name a kind of pair that goes to review at most, and this is one"
+            parts.append(("rivals", "ceiling", why, _rest(sum(part[3] for part in parts), own.probability)))
     odds = np.cumsum([part[3] for part in parts])
     steps = [Step(*part[:3], part[3] / BIT, float(p)) for part, p in zip(parts, chance_of(odds), strict=True)]
     if labelled:

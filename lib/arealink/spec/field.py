@@ -25,34 +25,40 @@ class Role:
 
 
 _CLOSE, _LOOSE = "jaro_winkler 0.86", "jaro_winkler 0.72"
+_PHRASE = ("exact", "typo", "words 0.8", "double", "jaro_winkler 0.94", "words 0.55", _CLOSE, "words 0.3")
 ROLES = {
     "given_name": Role(
         "text", ("exact", "nickname", "typo", _CLOSE, "initial", "phonetic", _LOOSE, "swapped"), frequency=True
     ),
     "surname": Role("text", ("exact", "typo", "double", _CLOSE, "phonetic", _LOOSE), frequency=True, household=True),
-    "full_name": Role(
-        "text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", _CLOSE, "tokens 0.5"), frequency=True
-    ),
+    "full_name": Role("text", _PHRASE, frequency=True),
     "initial": Role("text", ("exact",), frequency=True),
-    "business_name": Role("text", ("exact", "typo", "tokens 0.99", "jaro_winkler 0.92", "tokens 0.5"), frequency=True),
+    "business_name": Role("text", _PHRASE, frequency=True),
     "sex": Role("text", ("exact",)),
     "birth_date": Role(
-        "date", ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year", "near_year")
+        "date",
+        ("exact", "partial", "day_month_swapped", "january_first", "typo", "one_part", "year", "near_year"),
+        frequency=True,
     ),
-    "date": Role("date", ("exact", "typo")),
+    "date": Role("date", ("exact", "typo", "year", "near_year"), frequency=True),
     "age": Role("number", ("exact", "within 1", "within 3")),
     "number": Role("number", ("exact",), frequency=True),
-    "address": Role("text", ("exact", "typo", "jaro_winkler 0.92", "tokens 0.6"), household=True),
+    "address": Role(
+        "text",
+        ("exact", "typo", "words 0.8", "double", "jaro_winkler 0.92", "words 0.5"),
+        frequency=True,
+        household=True,
+    ),
     "house_number": Role("text", ("exact", "typo"), household=True),
-    "street": Role("text", ("exact", "typo", "jaro_winkler 0.88"), household=True),
+    "street": Role("text", ("exact", "typo", "jaro_winkler 0.88"), frequency=True, household=True),
     "unit": Role("text", ("exact",), household=True),
-    "town": Role("text", ("exact", "jaro_winkler 0.9"), household=True),
-    "postcode": Role("text", ("exact", "typo"), household=True),
-    "phone": Role("text", ("exact", "typo"), household=True),
+    "town": Role("text", ("exact", "jaro_winkler 0.9"), frequency=True, household=True),
+    "postcode": Role("text", ("exact", "typo"), frequency=True, household=True),
+    "phone": Role("text", ("exact", "typo"), frequency=True, household=True),
     "coordinates": Role("place", ("exact", "km 0.1", "km 1", "km 10"), household=True),
-    "identifier": Role("text", ("exact", "typo", "edits 2")),
+    "identifier": Role("text", ("exact", "typo", "edits 2"), frequency=True),
     "category": Role("text", ("exact",), frequency=True),
-    "text": Role("text", ("exact", "typo", "jaro_winkler 0.88"), frequency=True),
+    "text": Role("text", _PHRASE, frequency=True),
 }
 
 # For each test: the kinds of field that it fits, and the range of its threshold if it takes one.
@@ -60,7 +66,7 @@ _TESTS: dict[str, tuple[tuple[Kind, ...], tuple[float, float] | None]] = {
     "exact": (("text", "date", "number", "place"), None),
     "typo": (("text", "date"), None),
     **dict.fromkeys(("nickname", "initial", "phonetic", "swapped", "double"), (("text",), None)),
-    **dict.fromkeys(("jaro_winkler", "tokens", "strcmp95"), (("text",), (0.01, 1.0))),
+    **dict.fromkeys(("jaro_winkler", "tokens", "words", "strcmp95"), (("text",), (0.01, 1.0))),
     "edits": (("text",), (1, MAX_EDITS)),
     "function": (("text",), (float("-inf"), float("inf"))),
     **dict.fromkeys(

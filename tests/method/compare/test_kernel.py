@@ -19,7 +19,9 @@ from nicknames import NickNamer
 from arealink.method.compare.comparer import Comparer, crossed, listed, tiled
 from arealink.method.compare.encode import encode
 from arealink.method.compare.layout import lay_out
+from arealink.method.compare.rarity import split_words, with_rarity
 from arealink.method.estimate.table import Columns
+from arealink.method.frequency import count_values
 from arealink.method.mixture import MISSING
 from arealink.method.standardise import Reading, standardise
 from arealink.spec.linkage import Spec
@@ -269,3 +271,26 @@ def test_places_are_as_far_apart_as_on_the_globe(a, b, km):
     levels = [f"km {min(km * 0.99, 19_999):.1f}", f"km {min(km * 1.01, 20_000):.1f}"]
     found = compare({"x": {"role": "coordinates", "levels": levels}}, left, right)[1]["x"]
     assert found == [levels[1] if km < 20_000 else "different"]
+
+
+def test_the_words_level_equals_a_double_loop_over_rarity():
+    rng, thresholds = random.Random(0), (0.81, 0.55, 0.31)
+    vocabulary = ["SILVA"] * 30 + ["MARIA"] * 10 + ["DOS"] * 5 + [f"RARE{k}" for k in range(12)]
+    values = [" ".join(rng.choices(vocabulary, k=rng.randint(1, 5))) for _ in range(80)]
+    counts = Counter(" ".join(values * 2).split())
+    bits = {word: max(math.ceil(math.log2(counts.total() / count)), 1) for word, count in counts.items()}
+
+    def level(a, b):
+        shared = sum(bits[word] for word in (Counter(a.split()) & Counter(b.split())).elements())
+        dice = 2 * shared / sum(bits[word] for word in f"{a} {b}".split())
+        return "exact" if a == b else next((f"words {t}" for t in thresholds if dice >= t), "different")
+
+    field = {"role": "text", "levels": [f"words {t}" for t in thresholds]}
+    layout = lay_out(Spec.model_validate({"fields": {"x": field}, "passes": [[]], "right": {}}))
+    records = pa.concat_tables([encode(layout, {"x": coded(values)}, side) for side in ("left", "right")])
+    hashes = split_words(records["text_0"])[1]
+    records = with_rarity(records, {0: count_values(hashes, np.ones(len(hashes)))})
+    found = Comparer(layout, records).every(crossed(np.arange(80), np.arange(80, 160)))
+    levels = Columns(layout).levels(found.pattern)[np.lexsort((found.right, found.left)), 0]
+    expected = [level(a, b) for a in values for b in values]
+    assert [layout.fields[0].levels[each] for each in levels] == expected and len(set(expected)) == 5

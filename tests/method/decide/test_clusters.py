@@ -35,4 +35,4 @@ def test_pairs_in_review_join_nothing():
 def test_a_rejected_pair_is_never_in_one_cluster_and_a_confirmed_one_always_is():
     found = clusters(3, [(0, 1, 0.99), (0, 2, 0.98), (1, 2, 0.0)], {(1, 2): -1})
     assert found == [0, 0, 2]
-    assert set(clusters(6, [*clique(0, 1, 2), *clique(3, 4, 5), (2, 3, 1.0)], {(2, 3): 1})[2:4]) == {0}
+    assert clusters(6, [*clique(0, 1, 2), *clique(3, 4, 5), (2, 3, 1.0)], {(2, 3): 1}) == [0] * 6

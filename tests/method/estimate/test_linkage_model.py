@@ -76,7 +76,8 @@ def test_a_field_that_follows_from_another_is_found_to_interact(town, tmp_path):
     fields = CENSUS["fields"] | {"born": {"role": "category", "frequency": False}}
     model = arealink.link(*frames, CENSUS | {"fields": fields}).model
     both = {list(model["fields"]).index(name) for name in ("dob", "born")}
-    assert all(any(both <= set(group) for group in model["pool"]["interactions"][k]) for k in (0, 2))
+    matches, _, others = model["dependence"]
+    assert all(any(both <= {each["column"], *each["parents"]} for each in family) for family in (matches, others))
 
 
 def test_a_pass_that_holds_little_but_matches_is_not_split_in_two(town):

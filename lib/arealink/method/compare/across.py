@@ -8,7 +8,7 @@ import numpy as np
 from arealink.method.arrays import Array
 from arealink.method.compare.jaro import CLASSES, PLACES, SHORT, reach_of
 from arealink.method.compare.lanes import LANES, Lanes, as_written, load, store
-from arealink.method.compare.strings import TRAILING, hash_tokens
+from arealink.method.compare.strings import TRAILING, hash_tokens, total
 from arealink.method.compare.tile import (
     DATE,
     DOUBLE,
@@ -17,6 +17,7 @@ from arealink.method.compare.tile import (
     STRCMP95,
     TEXT,
     TOKENS,
+    WORDS,
     Across,
     Records,
     Rules,
@@ -104,7 +105,7 @@ def lay_details(f: int, rules: Rules, records: Records, right: Array, s: Scratch
 @inner
 def _lay_texts(f: int, rules: Rules, records: Records, right: Array, s: Scratch) -> int:
     b, uses, most = s.across, rules.uses[f], 0
-    jaro, tokens = uses[JARO_WINKLER] | uses[STRCMP95], uses[DOUBLE] | uses[TOKENS]
+    jaro, tokens = uses[JARO_WINKLER] | uses[STRCMP95], uses[DOUBLE] | uses[TOKENS] | uses[WORDS]
     for j in range(0, len(right) if jaro else 0, LANES):
         for letter in range(CLASSES):
             store(b.places, (letter, j), 0)
@@ -130,4 +131,6 @@ def _lay_texts(f: int, rules: Rules, records: Records, right: Array, s: Scratch)
             b.token_count[j], most = count, max(most, count)
             for k in range(most):
                 b.tokens[k, j] = s.own_tokens[k] * np.uint64(k < count)
+        if uses[WORDS]:
+            b.token_rarity[j] = total(records.heap[span(records.starts, rules.rarity[f], right[j])])
     return most

@@ -34,6 +34,11 @@ class Compared:
         """Whether the kernel needs the text itself, and not only its hash."""
         return self.field.kind == "text" and any(level.test not in ("exact", "swapped") for level in self.field.tests)
 
+    @cached_property
+    def by_words(self) -> bool:
+        """Whether the kernel needs the rarity of each word of the text."""
+        return any(level.test == "words" for level in self.field.tests)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -69,7 +74,7 @@ def lay_out(spec: Spec) -> Layout:
         fields[AREA] = Compared(AREA, Field.model_validate({"frequency": False, "household": True, **columns}))
     for key in (key for keys in spec.keys for key in keys):
         if key.source not in fields:
-            role = "birth_date" if key.derivation in ("year", "month", "day") else "category"
+            role = "date" if key.derivation in ("year", "month", "day") else "category"
             fields[key.source] = Compared(key.source, Field(role=role, levels=(), frequency=False))
         if key.derivation:
             derived = Field(frequency=False, household=fields[key.source].field.in_household)

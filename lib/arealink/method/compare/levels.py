@@ -10,7 +10,7 @@ from arealink.method.arrays import Array
 from arealink.method.compare.across import equals, point_of, span, write_digits
 from arealink.method.compare.jaro import SHORT, jaro_winkler, mark_places, may_reach, strcmp95
 from arealink.method.compare.lanes import LANES, Lanes, bits_of, every, load, lowest_bit, store, widen
-from arealink.method.compare.strings import hash_tokens, levenshtein, one_typo, shared_tokens
+from arealink.method.compare.strings import hash_tokens, levenshtein, one_typo, shared_tokens, total
 from arealink.method.compare.tile import (
     DAY_MONTH_SWAPPED,
     DOUBLE,
@@ -28,6 +28,7 @@ from arealink.method.compare.tile import (
     TOKENS,
     TYPO,
     WITHIN,
+    WORDS,
     YEAR,
     Records,
     Rules,
@@ -75,10 +76,15 @@ def text_tests(f: int, row: int, rules: Rules, records: Records, n: int, most_to
     for j in range(0, n if uses[EDITS] else 0, LANES):
         edits = levenshtein(a, b, j, rules.most_edits[f], s.costs)
         _add(s.passed, j, _reached(uses[EDITS], thresholds, 0 - widen(edits, np.float32)))
+    rarity = records.heap[span(records.starts, rules.rarity[f], row)] if uses[WORDS] else a[:0]
+    own_rarity = total(rarity)
     for j in range(0, n if max(most_tokens, len(tokens)) > 1 else 0, LANES):  # two single words share all or nothing
-        shared, count = shared_tokens(tokens, b.tokens[:most_tokens], j), load(b.token_count, j)
+        shared, weight = shared_tokens(tokens, rarity, b.tokens[:most_tokens], j)
+        count = load(b.token_count, j)
         passed = (shared == min(count, len(tokens))) & uses[DOUBLE]
-        _add(s.passed, j, passed | _reached(uses[TOKENS], thresholds, shared / max(count, len(tokens))))
+        passed |= _reached(uses[TOKENS], thresholds, shared / max(count, len(tokens)))
+        dice = (weight + weight) / (load(b.token_rarity, j) + own_rarity)
+        _add(s.passed, j, passed | _reached(uses[WORDS], thresholds, dice))
 
 
 @inner

@@ -48,11 +48,15 @@ def rules_of(layout: Layout) -> Rules:
     needs = jaro_needs(loosest[:, [JARO_WINKLER, STRCMP95]].min(axis=1, initial=1))
     has = np.array([(field.fuzzy, has_sound(field), bool(field.field.function)) for field in fields]).T
     text, sound, asked = np.ascontiguousarray(np.where(has, np.cumsum(has, axis=1) - 1, -1))
+    by_words = np.array([field.by_words for field in fields])
+    rarity = np.where(by_words, has[0].sum() + np.cumsum(by_words) - 1, -1)
     swap = (*layout.swap, fields[layout.swap[0]].levels.index("swapped")) if layout.swap else (-1, -1, -1)
     named = any("nickname" in field.levels for field in fields)
     related = nicknames().related if named else np.zeros((1, 1), np.uint16)
     kinds, banded = np.array([_kind(field) for field in fields]), np.isin(np.arange(len(fields)), layout.banded)
-    return Rules(kinds, uses, thresholds, most_edits, needs, banded, text, sound, asked, np.array(swap), related)
+    return Rules(
+        kinds, uses, thresholds, most_edits, needs, banded, text, rarity, sound, asked, np.array(swap), related
+    )
 
 
 def _kind(compared: Compared) -> int:
@@ -74,10 +78,11 @@ def _least_score(level: Level) -> float:
 
 
 def records_of(layout: Layout, table: pa.Table) -> Records:
-    fuzzy = [f for f, field in enumerate(layout.fields) if field.fuzzy]
-    starts, heaps, size = np.empty((len(fuzzy), len(table) + 1), np.int64), [np.zeros(0, np.uint8)], 0
-    for t, f in enumerate(fuzzy):
-        offsets, data = text_bytes(table[f"text_{f}"])
+    names = [f"text_{f}" for f, field in enumerate(layout.fields) if field.fuzzy]
+    names += [f"rarity_{f}" for f, field in enumerate(layout.fields) if field.by_words]
+    starts, heaps, size = np.empty((len(names), len(table) + 1), np.int64), [np.zeros(0, np.uint8)], 0
+    for t, name in enumerate(names):
+        offsets, data = text_bytes(table[name])
         np.add(offsets, np.int64(size - int(offsets[0])), out=starts[t])
         heaps.append(data[offsets[0] : offsets[-1]])
         size += len(heaps[-1])
@@ -107,6 +112,7 @@ def scratch_for(layout: Layout, table: pa.Table) -> Scratch:
         nickname=np.zeros(TILE, np.uint16),
         tokens=np.zeros((longest + 1, TILE), np.uint64),
         token_count=np.ones(TILE),
+        token_rarity=np.ones(TILE),
         year=np.zeros(TILE, np.uint16),
         month_day=np.zeros((2, TILE), np.uint8),
         point=np.zeros((3, TILE)),

@@ -70,12 +70,23 @@ def hash_tokens(text: Array, hashes: Array) -> int:
 
 
 @inner
-def shared_tokens(own: Array, others: Array, j: int) -> Lanes:
-    """How many words the texts have in common, counting repeats."""
-    shared = every(np.float64(0))
-    for k in range(len(others)):
-        token, found = load(others, (k, j)), every(np.uint8(0))
-        for i in range(len(own)):
-            found |= token == own[i]
-        shared = where(found, shared + 1, shared)
-    return shared
+def shared_tokens(own: Array, rarity: Array, others: Array, j: int) -> tuple[Lanes, Lanes]:
+    """How many words the texts have in common, counting repeats, and the sum of their `rarity` if that is given."""
+    count = weight = every(np.float64(0))
+    for i in range(len(own)):
+        found = every(np.uint8(0))
+        for k in range(len(others)):
+            found |= load(others, (k, j)) == own[i]
+        count = where(found, count + 1, count)
+        if len(rarity):
+            weight = where(found, weight + rarity[i], weight)
+    return count, weight
+
+
+@inner
+def total(rarity: Array) -> int:
+    as_written()
+    bits = 0
+    for i in range(len(rarity)):
+        bits += rarity[i]
+    return bits

@@ -17,12 +17,12 @@ right record, the key's row."""
 TESTS = (
     "exact", "typo", "jaro_winkler", "strcmp95", "edits", "nickname", "initial", "phonetic", "double", "tokens",
     "function", "swapped", "partial", "day_month_swapped", "january_first", "one_part", "year", "near_year", "within",
-    "km",
+    "km", "words",
 )  # fmt: skip
 (
     EQUAL, TYPO, JARO_WINKLER, STRCMP95, EDITS, NICKNAME, INITIAL, PHONETIC, DOUBLE, TOKENS,
     FUNCTION, SWAPPED, PARTIAL, DAY_MONTH_SWAPPED, JANUARY_FIRST, ONE_PART, YEAR, NEAR_YEAR, WITHIN,
-    KM,
+    KM, WORDS,
 ) = range(len(TESTS))  # fmt: skip
 
 
@@ -40,6 +40,8 @@ class Rules(NamedTuple):
     banded: Array
     text: Array
     """Which row of `Records.starts` is the field's."""
+    rarity: Array
+    """Which row of `Records.starts` has the rarity of the field's words, or -1."""
     sound: Array
     """Which row of `Records.sounds`, or -1."""
     asked: Array
@@ -53,7 +55,7 @@ class Records(NamedTuple):
     words: Array
     """[records, fields], int64."""
     starts: Array
-    """[text fields, records + 1]: where each text starts in `heap`. It ends where the next record's starts."""
+    """[rows, records + 1]: where each text, or its words' rarities, starts in `heap`. The next record's follow."""
     heap: Array
     sounds: Array
     """[fields that have one, records]"""
@@ -110,6 +112,8 @@ class Across(NamedTuple):
     tokens: Array
     """[word, records]: `hash_tokens`, and then zeros."""
     token_count: Array
+    token_rarity: Array
+    """The rarities of a text's words, added up."""
     year: Array
     month_day: Array
     point: Array

@@ -4,9 +4,10 @@ import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.graph import components
-from arealink.method.runs import add_up, find, number
+from arealink.method.runs import add_up, number
 
-SUPPORT = 0.5
+SUPPORT = 1 / 3
+"""Under a half, since a pair of one person's records that lack each other's fields has a low probability alone."""
 SURE_ODDS = np.log(99)
 
 
@@ -14,12 +15,12 @@ def cluster(nodes: int, left: Ints, right: Ints, probability: Floats, answer: In
     """For each record, the lowest record of its cluster. Ties are broken by the order of the records.
 
     Two clusters merge when each is the other's best candidate. A candidate has a `linked` pair, no pair that a label
-    rejects, and the support of the smaller cluster: its records' best pairs into the larger must average more than
-    SUPPORT. A pair that a label confirms then joins its clusters whole or, if that would join a rejected pair, is
-    joined before all else.
+    rejects, and support: unless one cluster is a lone record, the mean probability of all pairs between them must be
+    more than SUPPORT. A pair that a label confirms then joins its clusters whole or, if that would join a rejected
+    pair, is joined before all else.
     """
     confirmed, rejected, alone = answer > 0, answer < 0, np.arange(nodes)
-    label = _merged(alone, left, right, probability, answer, linked)
+    label = _merged(alone, left, right, probability, answer, linked & ~confirmed)
     label = components(nodes, label[left[confirmed]], label[right[confirmed]])[label]
     if not (torn := rejected & (label[left] == label[right])).any():
         return label
@@ -78,14 +79,6 @@ def _candidates(
     example, pair = number(label[ends] * nodes + label[far])
     first, second = label[ends[example]], label[far[example]]
     links, rejections = add_up(pair, linked, len(example)), add_up(pair, chance < 0, len(example))
-    member, reach = number(pair * nodes + ends)
-    best = np.zeros(len(member))
-    np.maximum.at(best, reach, chance)
-    support = add_up(pair[member], best, len(example)) / size[first]
-    theirs = support[find(first * nodes + second, second * nodes + first)]
-    support = np.where(
-        size[first] == size[second], np.minimum(support, theirs), np.where(size[first] < size[second], support, theirs)
-    )
-    total, pairs = add_up(pair, chance, len(example)), size[first] * size[second]
+    support = add_up(pair, chance, len(example)) / (size[first] * size[second])
     allowed = (links > 0) & (rejections == 0) & ((support > SUPPORT) | (np.minimum(size[first], size[second]) == 1))
-    return first[allowed], second[allowed], (total / pairs)[allowed]
+    return first[allowed], second[allowed], support[allowed]

@@ -5,7 +5,7 @@ rivals label, for nothing, just the non-matches that look most like matches: twi
 matchings learns from them a logistic correction to the odds, along with the household evidence.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -59,6 +59,8 @@ class Context:
     """[terms, CELLS]"""
     crowding: Floats
     """[1]: in a deduplication, added to the log odds of a pair one of whose records has a likelier duplicate."""
+    lacking: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    """[2, fields]: added to the log odds that a left, or a right, record has no match, for each field that it lacks."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value.tolist() for name, value in vars(self).items()}
@@ -104,7 +106,7 @@ def terms_of(columns: Columns, pool: Pool, evidence: Evidence) -> Terms:
     state = states(columns.layout, pattern).T
     rough = _ROUGH[state]
     address = _address(columns, pool, rough)
-    personal = [f for f, field in enumerate(columns.layout.fields) if f not in columns.address and field.parent is None]
+    personal = [f for f, own in enumerate(columns.layout.fields) if f not in columns.address and own.parent is None]
     telling = sorted(personal, key=lambda f: pool.chance[columns.starts[f] + EXACT])[:PAIRED_FIELDS]
     cells = [address, *state, *(4 * a + b for a, b in combinations([address, *rough[sorted(telling)]], 2))]
     person = np.zeros(len(example))
@@ -128,11 +130,6 @@ def edge_weights(log_weight: Floats, answer: Ints) -> Floats:
     weight = np.exp(np.clip(log_weight, -LARGEST_LOG_WEIGHT, LARGEST_LOG_WEIGHT))
     weight[answer > 0], weight[answer < 0] = np.exp(LARGEST_LOG_WEIGHT + 20), 0
     return weight
-
-
-def chance_of(odds: Floats) -> Floats:
-    """Log odds as a probability."""
-    return np.asarray(1 / (1 + np.exp(-np.maximum(odds, -700))))
 
 
 def _address(columns: Columns, pool: Pool, rough: Array) -> Array:

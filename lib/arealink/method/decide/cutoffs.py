@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
-from arealink.method.decide.errors import MODEL_ERROR, Z
 from arealink.spec.options import DecisionOptions
 
 FLOOR = 0.01
 """Pairs with neither probability this high are not written."""
 EDGES = np.unique(np.concatenate([[0, FLOOR, 0.5], 1 / (1 + np.exp(-np.arange(-4.55, 16, 0.05)))]))
 """The lower edge of each bin of probability, and so the cutoffs that a bound can choose."""
-CAUTION = 1 + Z * MODEL_ERROR
-"""A bound on false links must hold even if the model's error is at the top of its allowance."""
+CAUTION = 1.39
+"""A bound on false links is chosen before they are tallied, and must hold even if there are this many times as many as
+the model expects."""
 
 
 @dataclass(frozen=True)

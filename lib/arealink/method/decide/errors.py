@@ -1,4 +1,8 @@
-"""Error estimates without truth, and the dual-system estimate of the population."""
+"""Error estimates without truth, and the dual-system estimate of the population.
+
+An estimate adds up the model's probabilities. Its interval must also allow for the model being wrong, so each count is
+reached by a second route, which takes from the model only the order of the pairs and counts how many lie where.
+"""
 
 from dataclasses import dataclass
 
@@ -6,42 +10,63 @@ import numpy as np
 
 from arealink.method.arrays import Floats
 
-MODEL_ERROR = 0.2
-"""The standard deviation allowed for the log of an expected count, since the probabilities are themselves estimates."""
-UNSEEN_ERROR = 0.5
-"""The same for matches among pairs that were never kept, which the model can only extrapolate to."""
 Z = 1.96
+BANDS = np.log([0.1, 1, 10, 100, 10_000])
+"""The edges, in log odds, of the bands in which pairs are counted."""
+SLOWEST = 0.9
+"""The ratio of one band to the next that a tail is given if it does not seem to thin."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A count with a 95% interval."""
+    """A count with a 95% interval. `high` is infinite where nothing bounds it."""
 
     value: Floats
     low: Floats
     high: Floats
 
 
-def count_estimate(seen: Floats, variance: Floats, unseen: Floats | float = 0.0) -> Estimate:
-    """The sum of some probabilities with its `variance`, plus an expected count of `unseen` events."""
-    value = seen + unseen
-    spread = variance + unseen + (MODEL_ERROR * seen) ** 2 + (UNSEEN_ERROR * unseen) ** 2
-    # On the square-root scale a small count's interval is lopsided, as a Poisson interval is, and never negative.
-    reach = Z * np.sqrt(spread / np.maximum(value, 1e-12)) / 2
-    return Estimate(value, np.maximum(np.sqrt(value) - reach, 0) ** 2, (np.sqrt(value) + reach) ** 2)
+def tail(near: float, far: float) -> tuple[float, float]:
+    """How many matches lie below even odds, if they go on thinning as they do from the `far` band above to the `near`
+    one; and the variance of that."""
+    ratio = min((near + 0.5) / (far + 0.5), SLOWEST)
+    count = near * ratio / (1 - ratio)
+    return count, count + count**2 * (4 / (near + 0.5) + 1 / (far + 0.5))
+
+
+def valley(below: float, above: float) -> float:
+    """How many non-matches lie above even odds, from the pairs in the bands either side. Where the two classes meet,
+    each has half of the pairs, and the emptier band shows how many pairs that is."""
+    return min(below, above) / 2
+
+
+def count_estimate(value: Floats, variance: Floats, other: Floats, other_variance: Floats) -> Estimate:
+    """A count whose interval covers those of both routes to it."""
+    (low, high), (other_low, other_high) = _interval(value, variance), _interval(other, other_variance)
+    return Estimate(value, np.minimum(low, other_low), np.maximum(high, other_high))
+
+
+def _interval(value: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """On the square-root scale a small count's interval is lopsided, as a Poisson interval is, and never negative."""
+    reach = Z * np.sqrt(variance / np.maximum(value, 1e-12)) / 2
+    return np.maximum(np.sqrt(value) - reach, 0) ** 2, (np.sqrt(value) + reach) ** 2
 
 
 def dual_system(left: Floats, right: Floats, links: Floats, false: Estimate, missed: Estimate) -> Estimate:
     """Chapman's estimator, on the links less the false ones plus the missed ones.
 
     It assumes that each file lists a person once, and that being in one does not change the chance of being in the
-    other. The interval has the sampling variance and that of the two corrections.
+    other. Each end of the interval has the sampling error and the errors of the two corrections.
     """
-    both = np.clip(links - false.value + missed.value, 0, np.minimum(left, right))
-    value = (left + 1) * (right + 1) / (both + 1) - 1
-    sampling = (value + 1) * (left - both) * (right - both) / ((both + 1) * (both + 2))
-    linking = (
-        sum(((error.high - error.low) / (2 * Z)) ** 2 for error in (false, missed)) * ((value + 1) / (both + 1)) ** 2
+
+    def population(false_links: Floats, missed_links: Floats) -> tuple[Floats, Floats]:
+        both = np.clip(links - false_links + missed_links, 0, np.minimum(left, right))
+        return (left + 1) * (right + 1) / (both + 1) - 1, both
+
+    value, both = population(false.value, missed.value)
+    sampling = Z**2 * (value + 1) * (left - both) * (right - both) / ((both + 1) * (both + 2))
+    below, above = (
+        np.sqrt(sampling + (population(f, missed.value)[0] - value) ** 2 + (population(false.value, m)[0] - value) ** 2)
+        for f, m in ((false.low, missed.high), (false.high, missed.low))
     )
-    reach = Z * np.sqrt(sampling + linking)
-    return Estimate(value, np.maximum(value - reach, left + right - both), value + reach)
+    return Estimate(value, np.maximum(value - below, np.maximum(left, right)), value + above)

@@ -1,14 +1,16 @@
 """Learning the context without labels, by EM over the matchings of a sample of whole components."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from arealink.method.arrays import Array, Flags, Floats, Ints
 from arealink.method.compiled import compiled
-from arealink.method.decide.context import APART, CELLS, SITUATIONS, Context, Terms, chance_of, edge_weights, lift_of
+from arealink.method.decide.context import APART, CELLS, SITUATIONS, Context, Terms, edge_weights, lift_of
 from arealink.method.decide.housemates import COMPANY
 from arealink.method.decide.rivals import Rivals
+from arealink.method.estimate.model import chance_of
 from arealink.method.runs import add_up, number
 
 ROUNDS = 20
@@ -25,6 +27,8 @@ class Graph:
 
     is_right: Flags
     company: Ints
+    lacking: Flags
+    """[records, fields]"""
     unmatched: Floats
     """The mixture's log odds that each record has no match."""
     left: Ints
@@ -32,8 +36,22 @@ class Graph:
     answer: Ints
     exclusive: tuple[bool, bool]
 
+    def unmatched_in(self, context: Context) -> Floats:
+        """The log odds that each record has no match, given its company and the fields that it lacks."""
+        record, field = self.gaps
+        known = field < context.lacking.shape[1]
+        gaps = context.lacking[self.is_right[record[known]].astype(int), field[known]]
+        company = context.unmatched.ravel()[self.is_right * len(COMPANY) + self.company]
+        return np.asarray(self.unmatched + company + add_up(record[known], gaps, len(company)))
+
+    @cached_property
+    def gaps(self) -> tuple[Ints, Ints]:
+        """The record and the field of each missing value, field by field."""
+        field, record = np.nonzero(self.lacking.T)
+        return record, field
+
     def weights(self, odds: Floats, context: Context) -> Floats:
-        lift = lift_of(self.unmatched + context.unmatched.ravel()[self.is_right * len(COMPANY) + self.company])
+        lift = lift_of(self.unmatched_in(context))
         return edge_weights(odds + lift[self.left] + lift[self.right], self.answer)
 
     def rivals(self, weight: Floats, **options: int) -> Rivals:
@@ -44,15 +62,24 @@ class Graph:
         return Rivals(left, right, weight, nodes + len(weight) * (2 - sum(self.exclusive)), **options)
 
 
-def neutral(terms: int) -> Context:
+def neutral(terms: int, fields: int) -> Context:
     return Context(
-        np.zeros((2, len(COMPANY))), np.zeros(SITUATIONS), np.zeros(SITUATIONS), np.zeros((terms, CELLS)), np.zeros(1)
+        unmatched=np.zeros((2, len(COMPANY))),
+        situations=np.zeros(SITUATIONS),
+        taken=np.zeros(SITUATIONS),
+        corrections=np.zeros((terms, CELLS)),
+        crowding=np.zeros(1),
+        lacking=np.zeros((2, fields)),
     )
 
 
-def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
-    """`terms` are those of the graph's edges and then of edges that a rival has beaten, each worth `beaten_weight`."""
-    context, edges = neutral(len(terms.cells)), len(graph.left)
+def learn(graph: Graph, terms: Terms, beaten_weight: float, saved: Context | None = None) -> Context:
+    """`terms` are those of the graph's edges and then of edges that a rival has beaten, each worth `beaten_weight`.
+
+    A `saved` context keeps its corrections. The rest depends on how common matches are, and is learned anew.
+    """
+    context, edges = neutral(len(terms.cells), graph.lacking.shape[1]), len(graph.left)
+    context = context if saved is None else replace(context, corrections=saved.corrections)
     if not edges:
         return context
     worth = np.where(np.arange(len(terms.kind)) < edges, 1.0, beaten_weight)
@@ -69,28 +96,38 @@ def learn(graph: Graph, terms: Terms, beaten_weight: float) -> Context:
         if np.abs(probability - before).sum() < SETTLED * len(graph.is_right):
             break
         matches = add_up(row[:edges], probability, len(example))
-        context = replace(context, unmatched=_unmatched(graph, probability, context.unmatched))
+        context = _unmatched(graph, probability, context)
         context = replace(context, situations=_situations(terms.situation[kind], matches, pairs - matches))
         if any(graph.exclusive):
             context = replace(
                 context,
                 taken=_taken(graph, context, situation, terms.situation[kind], pairs - matches, probability, weight),
             )
+        if any(graph.exclusive) and saved is None:
             odds = base + (context.situations[terms.situation] + terms.correction(context))[kind]
             _correct(context.corrections, precision, cells, np.exp(np.clip(odds, -200, 200)), matches, pairs)
     return context
 
 
-def _unmatched(graph: Graph, probability: Floats, shifts: Floats) -> Floats:
-    """A Newton step toward the shifts at which as many records are unmatched as the model expects."""
-    nodes = len(graph.is_right)
+def _unmatched(graph: Graph, probability: Floats, context: Context) -> Context:
+    """Newton steps toward the shifts at which as many records of each kind are unmatched as the model expects."""
+    nodes, exclusive = len(graph.is_right), np.array(graph.exclusive)
     free = 1 - np.minimum(add_up(graph.left, probability, nodes) + add_up(graph.right, probability, nodes), 1)
-    cell, shifts = graph.is_right * len(COMPANY) + graph.company, shifts.ravel()
+    odds, shifts, lacking = graph.unmatched_in(context), context.unmatched, context.lacking.copy()
+
+    def step(rows: Ints | slice, cell: Ints, shifts: Floats, counts: Flags) -> Floats:
+        expected = chance_of(odds[rows])
+        slope = add_up(cell, free[rows] - expected, len(shifts)) - shifts / 4
+        move = np.clip(slope / (add_up(cell, expected * (1 - expected), len(shifts)) + 1 / 4), -1, 1) * counts
+        odds[rows] += move[cell]
+        return np.asarray(shifts + move)
+
+    cell, (record, field) = graph.is_right * len(COMPANY) + graph.company, graph.gaps
     for _ in range(3):
-        expected = chance_of(graph.unmatched + shifts[cell])
-        slope = add_up(cell, free - expected, len(shifts)) - shifts / 4
-        shifts = shifts + np.clip(slope / (add_up(cell, expected * (1 - expected), len(shifts)) + 1 / 4), -1, 1)
-    return np.asarray(shifts.reshape(2, -1) * np.array(graph.exclusive)[:, None])
+        shifts = step(slice(None), cell, shifts.ravel(), exclusive.repeat(len(COMPANY))).reshape(2, -1)
+    for f, rows in enumerate(np.split(record, np.searchsorted(field, np.arange(1, lacking.shape[1])))):
+        lacking[:, f] = step(rows, graph.is_right[rows].astype(int), lacking[:, f], exclusive)
+    return replace(context, unmatched=shifts, lacking=lacking)
 
 
 def _taken(

@@ -1,19 +1,24 @@
 """Each area's own parameters, drawn toward the pool by as much as the areas turn out to be alike."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.arrays import Flags, Floats, Ints, Words
 from arealink.method.estimate import start
 from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.labelled import Labelled, with_labels
 from arealink.method.estimate.model import Pool
-from arealink.method.estimate.pool import Labelled, with_labels
+from arealink.method.estimate.shares import with_own_shares
 from arealink.method.estimate.start import Setting
 from arealink.method.estimate.table import OTHER
 from arealink.method.mixture import Fit, Mixture, Prior, fit
+from arealink.method.runs import find
 
+STEPS = 2
+"""Of EM, from the pool: enough to move an area's margins, and too few for its match class to drift."""
 TOLERANCE = 0.03
 """Of a class's size in the area: well within the noise of its counts."""
 BATCH_ROWS = 100_000
@@ -32,6 +37,9 @@ class AreaData:
     """[2, areas]: in a deduplication, the one file twice."""
     pairs: Floats
     """[areas, passes]"""
+    crowded: Words
+    weight: Floats
+    """The hashes, in order, of the patterns whose pairs count for less than 1, and what they count for."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +67,17 @@ def fit_areas(
     labelled: Labelled,
     strength: Floats | None,
     saved: Mixture | None = None,
+    relearn: bool = False,
 ) -> Iterator[AreaFits]:
     """Fit the areas of `counts`, whose rows are sorted by `area`, a batch at a time.
 
     An area keeps the pool's odds ratios and moves its margins. `strength` [classes, columns] is in pairs. With None
     nothing is fitted: the expected counts at the pool's parameters are what the strength is learned from. `saved`
-    has a group for every area, to take the place of the pool's parameters.
+    has a group for every area, to take the place of the pool's parameters; with `relearn`, of its tables alone.
     """
     options = setting.spec.model
+    if len(data.crowded):
+        counts = replace(counts, count=counts.count * np.append(data.weight, 1)[find(data.crowded, counts.hashes)])
     areas, first = np.unique(area, return_index=True)
     cost = first / BATCH_ROWS + np.arange(len(areas)) * pool.within.tables.size / BATCH_CELLS
     for batch in np.split(np.arange(len(areas)), np.flatnonzero(np.diff(cost.astype(int))) + 1):
@@ -77,21 +88,25 @@ def fit_areas(
         labels = Labelled(labelled.counts.take(marked), labelled.area[marked], labelled.match[marked])
         groups = np.searchsorted(own, area[rows]), np.searchsorted(own, labels.area)
         patterns = with_labels(setting.columns, pool.classes, counts.take(rows), labels, *groups)
-        expected, pairs = predicted(pool, data)[own], data.pairs[own].sum(axis=1)
+        assert patterns.group is not None
+        expected, pairs = predicted(pool, data)[own], np.maximum(np.bincount(patterns.group, patterns.counts), 1)
         shares = expected / expected.sum(axis=1, keepdims=True)
         if options.areas == "pooled":
             shares = pool.within.shares.repeat(len(own), axis=0)
         begin = Mixture(
             pool.within.sizes, pool.within.interactions, shares, pool.within.tables.repeat(len(own), axis=0)
         )
+        worth = (ALONE if options.areas == "separate" else SHARE_MATCHES) / np.maximum(expected[:, :1], 1)
+        offsets = partial(pool.classes.offsets, patterns)
+        if saved is not None:
+            begin = saved.take(own)
+            if relearn:
+                begin = with_own_shares(pool.classes, replace(begin, shares=shares), patterns, expected * worth)
         if strength is None or options.areas == "pooled":
-            yield _summary(
-                own, fit(patterns, begin if saved is None else saved.take(own), max_iterations=0), fitted=False
-            )
+            yield _summary(own, fit(patterns, begin, max_iterations=0, offsets=offsets), fitted=False)
             continue
         exclusive = np.array(setting.spec.exclusive)
         most = data.records[exclusive][:, own].min(axis=0) if exclusive.any() else pairs
-        worth = (ALONE if options.areas == "separate" else SHARE_MATCHES) / np.maximum(expected[:, :1], 1)
         result = fit(
             patterns,
             begin,
@@ -100,9 +115,10 @@ def fit_areas(
             constraints=start.bounds(setting, pool.classes.households, pairs, np.minimum(most, 0.99 * pairs)),
             label_weight=options.label_weight,
             margins_only=True,
-            max_iterations=min(options.max_iterations, 100),
+            max_iterations=min(options.max_iterations, STEPS),
             tolerance=TOLERANCE,
             accelerate=False,
+            offsets=offsets,
         )
         yield _summary(own, result, fitted=True)
 

@@ -1,29 +1,31 @@
 """What is wrong with a fit, in plain words."""
 
-from arealink.method.arrays import Floats, Ints
+import numpy as np
+
+from arealink.method.arrays import Ints
 from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.areas import AreaData, AreaFits
-from arealink.method.estimate.model import Pool
+from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.pool import PoolFit
 from arealink.method.estimate.start import Setting
 from arealink.method.estimate.table import MATCH, PERSONAL, Columns
-from arealink.method.mixture import Fit
 
 FEW_MATCHES = 5
 
 
-def diagnose(setting: Setting, pool: Pool, fit: Fit, pairs: Floats, present: Ints) -> list[str]:
-    """Warnings on the pooled fit. `pairs` is by pass, and `present` [sides, fields] counts the values."""
+def diagnose(setting: Setting, fit: PoolFit, counts: Counts, present: Ints) -> list[str]:
+    """Warnings on the pooled fit. `present` [sides, fields] counts the values."""
     columns, layout = setting.columns, setting.columns.layout
-    if not pairs.any():
+    pool, levels = fit.pool, columns.levels(counts.pattern)
+    if not counts.count.any():
         return ["No pass proposes any pair. Check that the keys are written alike in both files."]
     found = []
-    if not fit.convergence.converged[0]:
+    if not fit.converged:
         cap = setting.spec.model.max_iterations
         found.append(f"The pooled fit had not converged after {cap} iterations. Raise max_iterations under [model].")
-    seen, totals = fit.expected.marginals[0], fit.expected.totals[0]
     varied = 0
     for f, field in enumerate(layout.fields):
-        counts = seen[:, columns.span(f)].sum(axis=0)
+        seen = np.bincount(levels[:, f], counts.count, columns.sizes[f])[: columns.sizes[f]]
         if not present[:, f].all():
             found.append(f"{field.name} is empty in one file, so it gives no evidence.")
         elif f in pool.classes.ignored:
@@ -31,24 +33,19 @@ def diagnose(setting: Setting, pool: Pool, fit: Fit, pairs: Floats, present: Int
         elif setting.chance[f][EXACT] > 0.999 and field.name in setting.spec.fields:
             found.append(f"{field.name} has one value throughout, so it gives no evidence.")
         elif (
-            totals[MATCH] > 1000
+            pool.matches > 1000
             and not all(f in key for key in layout.passes)
-            and (unseen := [n for n, count in zip(field.levels[1:], counts[1:], strict=True) if count < 0.5])
+            and (unseen := [n for n, count in zip(field.levels[1:], seen[1:], strict=True) if count < 0.5])
         ):
             found.append(f"{field.name} was never seen at the level {', '.join(unseen)}. That weight is a guess.")
-        varied += field.parent is None and (counts >= 0.5).sum() > 1
+        varied += field.parent is None and (seen >= 0.5).sum() > 1
     if varied < 3:
         found.append(
             "The model is not identified: fewer than three fields vary among the pairs, so its probabilities rest on "
             "the starting guess. Add a field, or give labels."
         )
     match = pool.mixture.marginals()[0, MATCH]
-    if totals[MATCH] >= FEW_MATCHES:
-        if pool.classes.held:
-            found.append(
-                "Matches cannot be separated well from other pairs: the fields say too little. Their agreement rates "
-                "were held at typical values, so expect many errors and rough estimates of them. Add a field."
-            )
+    if pool.matches >= FEW_MATCHES:
         personal = [match[columns.span(f)][DIFFERENT] for f in layout.with_role(*PERSONAL)]
         if personal and min(personal) > 0.39:
             found.append(

@@ -47,7 +47,7 @@ def pairs_within(household: Ints) -> Pairs:
 def kin_interactions(columns: Columns) -> list[tuple[int, ...]]:
     """A junior shares the given name, the initial and the sex all at once."""
     layout = columns.layout
-    name = layout.with_role("given_name", "full_name")[:1]
+    name = (layout.with_role("given_name") or layout.with_role("full_name"))[:1]
     group = (*name, *layout.with_role("initial")[:1], *layout.with_role("sex")[:1])
     return [group] if name and len(group) > 1 else []
 

@@ -36,12 +36,19 @@ def class_logs(
     columns: Columns, classes: Classes, mixture: Mixture, passes: Ints, levels: Levels, group: Ints | None = None
 ) -> Floats:
     """[rows, 3]: the log of each row's share as a match, as housemates and as another pair. `group` is sorted."""
-    return log_joint(mixture, classes.patterns(columns, passes, levels, np.ones(len(levels)), group))
+    patterns = classes.patterns(columns, passes, levels, np.ones(len(levels)), group)
+    offsets = classes.offsets(patterns, np.arange(mixture.groups), mixture.marginals())
+    return log_joint(mixture, replace(patterns, offsets=offsets))
 
 
 def odds_of(logs: Floats) -> Floats:
     """The log odds of a match, against housemates and other pairs together."""
     return logs[:, MATCH] - np.logaddexp(logs[:, HOUSEHOLD], logs[:, OTHER])
+
+
+def chance_of(odds: Floats) -> Floats:
+    """Log odds as a probability."""
+    return np.asarray(1 / (1 + np.exp(-np.maximum(odds, -700))))
 
 
 def pooled_logs(columns: Columns, pool: Pool, passes: Ints, levels: Levels) -> Floats:

@@ -1,144 +1,206 @@
-"""The pooled fit: all areas together, with a search for the fields that depend on each other."""
+"""The pooled fit: EM on the counts of all areas together, in which the match class cannot drift.
 
+Free EM spends a class on whatever the others fit worst, and among millions of pairs that is seldom the matches
+(Yancey 2004). Three things keep it from paying here. The E step gives a pattern no more matches than its records can
+hold (`ranks`). The M step learns each field of the match class from pairs that the other fields vouch for (`anchors`).
+And the other classes are given the dependence that the match class would otherwise be spent on (`dependence`), though
+only where they outnumber the matches, or they would take those in turn.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from arealink.method.arrays import Flags, Floats, Ints
+from arealink.method.arrays import Floats, Ints, Levels
 from arealink.method.compare.layout import DIFFERENT, EXACT
-from arealink.method.estimate import start
+from arealink.method.estimate import start, structure
+from arealink.method.estimate.anchors import Anchors, match_counts
+from arealink.method.estimate.closeness import Closeness
 from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.dependence import Conditional, Family, states_of
 from arealink.method.estimate.kin import kin_interactions, learn_kin
-from arealink.method.estimate.model import Pool
-from arealink.method.estimate.start import MOST_CELLS, Setting
-from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER, Classes, Columns
-from arealink.method.mixture import MISSING, Dependence, Fit, Mixture, Patterns, choose_interactions, fit, posterior
-from arealink.method.runs import add_up, number
+from arealink.method.estimate.labelled import Labelled, with_labels
+from arealink.method.estimate.model import Pool, chance_of, odds_of
+from arealink.method.estimate.ranks import Capacity
+from arealink.method.estimate.start import Setting
+from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER, PERSONAL, Classes, Columns
+from arealink.method.mixture import MISSING, Mixture, Patterns, Prior, Steps, fit
+from arealink.method.mixture.layout import connected
+from arealink.method.mixture.objective import row_weights
+from arealink.method.runs import add_up
 
 TOLERANCE = 1e-3
-MOST_DOUBT = 0.25
-"""With more variance than this for each expected match, the classes overlap too much for EM to find the matches."""
+"""The fit has converged when an iteration moves this share of the matches between patterns."""
+SEARCHES = (0, 5)
+"""The iterations that look for dependence: the first, and one at which the classes have taken shape."""
+REFITS = 15
+"""From this iteration on the dependence stays as it is, and only the margins move."""
+PLAIN_STEPS = 4
+"""Of plain EM, at the end. From a sound estimate they gain most of what anchoring costs, and are too few to drift."""
+RESERVE = 0.01
+"""The share of an anchored table that is kept for the typical match, where there are housemates. They outnumber the
+matches at some levels, such as a wrong birth date. Anchoring would starve those, and plain EM cannot revive them."""
+CONTEST = 0.05
+"""For each sure match in a cell, the precision with which another class's factor for that cell is held to 1."""
 COPY_PAIRS, COPY_SHARE = 100, 0.999
-HELD_CELLS = 100_000
-FEW_HOUSEMATES = 0.01
-"""For each record. With fewer, there is no household class."""
+_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """Pairs whose truth someone has stated, and which a pass proposes."""
-
-    counts: Counts
-    area: Ints
-    match: Flags
-
-
-def with_labels(
-    columns: Columns,
-    classes: Classes,
-    counts: Counts,
-    labelled: Labelled,
-    group: Ints | None = None,
-    label_group: Ints | None = None,
-) -> Patterns:
-    """The estimator's table, in which each labelled pair is moved out of the unlabelled counts.
-
-    It then counts once, as it did before it was looked at, so labelling only doubtful pairs biases nothing.
-    """
-    if not len(labelled.match):
-        return classes.patterns(columns, counts.passes, columns.levels(counts.pattern), counts.count, group)
-    groups = np.zeros(len(counts.count) + len(labelled.match), int)
-    if group is not None and label_group is not None:
-        groups = np.append(group, label_group)
-    is_label = np.arange(len(groups)) >= len(counts.count)
-    example, row = number(np.append(counts.hashes, labelled.counts.hashes) + groups.astype(np.uint64))
-    left = np.maximum(counts.count - add_up(row[is_label], None, len(example))[row[~is_label]], 0)
-    order = np.argsort(groups, kind="stable")
-    passes, pattern = (
-        np.append(counts.passes, labelled.counts.passes),
-        np.vstack([counts.pattern, labelled.counts.pattern]),
-    )
-    weights = np.append(left, labelled.counts.count)
-    table = classes.patterns(columns, passes[order], columns.levels(pattern[order]), weights[order], groups[order])
-    assert table.classes is not None
-    match = np.append(np.zeros(len(left), bool), labelled.match)[order]
-    table.classes[match, HOUSEHOLD:] = -1
-    table.classes[is_label[order] & ~match, MATCH] = -1
-    return replace(table, labelled=is_label[order])
+class PoolFit:
+    pool: Pool
+    iterations: int
+    converged: bool
 
 
 def fit_pool(
-    setting: Setting, counts: Counts, within_files: Counts, key_present: Floats, labelled: Labelled
-) -> tuple[Pool, Fit]:
-    """Fit three classes where there are households to find, and otherwise two. A fit that has gone astray is redone.
-
-    `within_files` are the patterns of housemates within each file, whose side stands in place of the pass.
-    """
-    spec, columns = setting.spec, setting.columns
-
-    def attempt(classes: Classes) -> tuple[Classes, Patterns, Fit, Mixture]:
-        patterns = with_labels(columns, classes, counts, labelled)
-        return classes, patterns, *_fit(setting, classes, patterns, within_files)
-
+    setting: Setting, counts: Counts, within_files: Counts, key_present: Floats, labelled: Labelled, capacity: Capacity
+) -> PoolFit:
+    """`within_files` are the patterns of housemates within each file, whose side stands in place of the pass."""
+    spec, columns, layout = setting.spec, setting.columns, setting.columns.layout
     households = spec.model.classes == 3 or (spec.model.classes is None and _has_households(setting))
-    classes, patterns, fitted, within = attempt(Classes(households, key_present, ignored=copies(columns, counts)))
-    totals = fitted.expected.totals[0]
-    if spec.dedupe and spec.model.classes is None and households and totals[HOUSEHOLD] < totals[MATCH] / 2:
-        # These are the worst-spelt duplicates, not families.
-        classes, patterns, fitted, within = attempt(replace(classes, households=False))
-    chance = posterior(fitted.mixture, patterns)[:, MATCH]
-    if patterns.counts @ (chance * (1 - chance)) > MOST_DOUBT * (patterns.counts @ chance) + 1:
-        frequencies = range(len(columns.layout.fields), len(columns.sizes))
-        ignored = tuple(sorted({*classes.ignored, *frequencies}))
-        classes, patterns, fitted, within = attempt(replace(classes, held=True, ignored=ignored))
-    left, right = setting.sizes
-    all_pairs = max(left * (left - 1) / 2 if spec.dedupe else left * right, 1)
-    return Pool(
-        classes, fitted.mixture, within, np.concatenate(setting.chance), patterns.counts.sum(), all_pairs
-    ), fitted
+    classes = Classes(households, key_present, ignored=copies(columns, counts))
+    patterns = with_labels(columns, classes, replace(counts, count=counts.count * capacity.weight), labelled)
+    assert patterns.classes is not None and patterns.offsets is not None
+    states, passes = states_of(patterns.levels, columns.sizes), np.append(counts.passes, labelled.counts.passes)
+    pairs = row_weights(patterns, 1, spec.model.label_weight)[0]
+    most, least = np.append(capacity.most, labelled.match), np.append(np.zeros(len(counts.count)), labelled.match)
+    close = np.append(capacity.close, labelled.match)
+    chance = np.clip(chance_of(Closeness(setting).log_odds(patterns.levels)), least, most)
+
+    prior = _prior(setting, classes, within_files, add_up(passes, pairs * chance, len(layout.passes)))
+    assert prior.centre is not None
+    steps = _first_step(setting, patterns, prior, households, pairs * chance, pairs * (1 - chance))
+    anchors, settled = Anchors(setting, connected(steps.mixture.interactions[MATCH])), None
+    guess = RESERVE * households * prior.centre.cells()[0]
+    for iteration in range(spec.model.max_iterations):
+        # The E step. At first the chance of a match is that by rarity alone.
+        mixture, before = steps.mixture, chance
+        logs = steps.logs + classes.offsets(patterns, np.arange(1), mixture.marginals()) - patterns.offsets
+        chance = np.clip(chance_of(odds_of(logs)), least, most) if iteration else chance
+        weights = pairs[:, None] * _divided(chance, logs) + spec.model.delta * (patterns.classes >= 0)
+
+        # The M step.
+        likely = np.flatnonzero(close & (weights[:, MATCH] > _NEGLIGIBLE * pairs))
+        own, anchored = np.ascontiguousarray(states[:, likely]), np.tile(weights[likely, MATCH], (len(states), 1))
+        if iteration and settled is None:
+            vouched = anchors.vouched(mixture, classes.dependence, own, passes[likely], logs[likely])
+            anchored *= np.maximum(vouched, least[likely]) * chance[likely]
+        matches = match_counts(mixture, own, anchored, guess * (settled is None))
+        matches[MATCH] = weights[:, MATCH].sum()
+        steps.maximise(weights * (np.arange(3) != MATCH), matches)
+        if spec.model.search and iteration < REFITS:
+            rows = _Rows(states, passes, weights, own, anchored)
+            classes = replace(classes, dependence=_dependence(setting, classes, prior, rows, iteration in SEARCHES))
+
+        still = iteration > SEARCHES[-1] + 1 and pairs @ np.abs(chance - before) <= TOLERANCE * (pairs @ chance + 1)
+        settled = iteration if settled is None and still else settled
+        if settled is not None and iteration == settled + PLAIN_STEPS:
+            break
+    within = _within_areas(setting, classes, patterns, steps.mixture, prior)
+    pool = Pool(
+        classes, steps.mixture, within, np.concatenate(setting.chance), patterns.counts.sum(), setting.all_pairs
+    )
+    return PoolFit(pool, iteration + 1, settled is not None)
 
 
-def _fit(setting: Setting, classes: Classes, patterns: Patterns, within_files: Counts) -> tuple[Fit, Mixture]:
-    """The fit to all pairs, and the same carried over to the pairs within one area."""
-    spec, columns, guess = setting.spec, setting.columns, start.typical(setting)
+def _first_step(
+    setting: Setting, patterns: Patterns, prior: Prior, households: bool, matches: Floats, others: Floats
+) -> Steps:
+    """The start: the guess, each pass's other pairs fitted to the `others`, and as many housemates as `matches`."""
+    assert prior.centre is not None
+    bounds = start.bounds(setting, households, np.maximum((matches + others).sum(), 1), np.array(setting.most_matches))
+    steps, shares = Steps(patterns, prior.centre, prior, bounds), np.zeros(prior.centre.layout.cell_start[-1])
+    shares[:OTHER] = matches.sum(), matches.sum() * households
+    steps.maximise(np.outer(others, np.arange(3) == OTHER), shares)
+    return steps
+
+
+def _divided(chance: Floats, logs: Floats) -> Floats:
+    """[rows, 3]: the `chance` of a match, and the rest divided between housemates and other pairs as `logs` say."""
+    housemates = chance_of(np.maximum(logs[:, HOUSEHOLD], -1e300) - np.maximum(logs[:, OTHER], -1e200))
+    return np.column_stack([chance, (1 - chance) * housemates, (1 - chance) * (1 - housemates)])
+
+
+def _prior(setting: Setting, classes: Classes, within_files: Counts, matches: Floats) -> Prior:
     # A file lists each person once if the other file's records have one partner at most.
-    distinct = within_files.take(np.array(spec.exclusive[::-1])[within_files.passes] & classes.households)
-    groups = [*start.interactions(setting), *kin_interactions(columns)]
-    kin = learn_kin(columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups]))
-    prior = start.prior(setting, guess, kin, classes.held)
+    distinct = within_files.take(np.array(setting.spec.exclusive[::-1])[within_files.passes] & classes.households)
+    guess, groups = start.typical(setting), [*start.interactions(setting), *kin_interactions(setting.columns)]
+    kin = learn_kin(setting.columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups]))
+    return start.prior(setting, guess, kin, matches)
 
-    def options(table: Patterns, most: int) -> dict[str, Any]:
-        pairs, matches = np.maximum(table.counts.sum(), 1), np.array(setting.most_matches)
-        return {
-            "prior": prior,
-            "constraints": start.bounds(setting, classes.households, pairs, matches),
-            "label_weight": spec.model.label_weight,
-            "delta": spec.model.delta,
-            "tolerance": TOLERANCE,
-            "max_iterations": min(most, spec.model.max_iterations),
-        }
 
-    fitted = fit(patterns, start.start(setting, guess, patterns, classes.households, kin), **options(patterns, 8))
-    if spec.model.search:
-        search: dict[str, Any] = {"max_cells": MOST_CELLS, "allowed": partial(_worth_joining, columns), "per_round": 3}
-        if classes.held:  # everything now rests on knowing the other pairs well
-            cells = max(HELD_CELLS // len(columns.layout.passes), MOST_CELLS)
-            search = {
-                "max_cells": cells,
-                "allowed": lambda pair: pair.klass >= OTHER,
-                "per_round": 8,
-                "rounds": 8,
-                "min_effect": 0.1,
-            }
-        fitted = choose_interactions(patterns, fitted, **search, **options(patterns, 8))[0]
-    fitted = fit(patterns, fitted.mixture, **options(patterns, spec.model.max_iterations))
-    if columns.layout.area is None or not (rows := patterns.levels[:, columns.layout.area] == EXACT).any():
-        return fitted, fitted.mixture
+@dataclass(frozen=True)
+class _Rows:
+    """The patterns, as one iteration weighs them."""
+
+    states: Levels
+    passes: Ints
+    weights: Floats
+    """[rows, 3]"""
+    likely: Levels
+    anchored: Floats
+    """The states [columns, rows] of the rows that may be matches, and their weight in each column."""
+
+
+def _dependence(
+    setting: Setting, classes: Classes, prior: Prior, rows: _Rows, search: bool
+) -> tuple[tuple[Conditional, ...], ...]:
+    """The M step for the columns that depend on others. With `search`, their parents are chosen anew."""
+    assert prior.centre is not None
+    columns, wholes = setting.columns, setting.columns.layout.with_role("full_name")
+    pseudo_counts = prior.centre.marginals()[0] * np.repeat(prior.strength, columns.sizes, axis=1) + 1e-9
+    found: list[Sequence[Conditional]] = [(), (), ()]
+    for slot in (OTHER, HOUSEHOLD, MATCH) if classes.households else (OTHER, MATCH):
+        own = pseudo_counts[slot : slot + 1 if slot < OTHER else None]
+        candidates = structure.in_order(setting, prior.centre.interactions[slot])
+        if slot == MATCH:
+            candidates, none = (
+                structure.among_matches(setting, candidates, found[OTHER]),
+                np.zeros(rows.likely.shape[1]),
+            )
+            family = Family(columns.sizes, rows.likely, none.astype(np.int8), none, none, own)
+        else:
+            candidates = (structure.among_others if slot == OTHER else structure.among_housemates)(setting, candidates)
+            kept = np.flatnonzero(rows.weights[:, [MATCH, slot]].max(axis=1) > _NEGLIGIBLE)
+            states, klass = np.ascontiguousarray(rows.states[:, kept]), rows.passes[kept] * (slot == OTHER)
+            weights = rows.weights[kept]
+            # A pair that is in doubt between the two classes holds the factors too, or its doubt would feed on itself.
+            contested = weights[:, MATCH] * (CONTEST + weights[:, slot] / weights.sum(axis=1))
+            family = Family(columns.sizes, states, klass, weights[:, slot], contested, own)
+
+        def weighted(column: int, family: Family = family, slot: int = slot) -> Family:
+            if slot == MATCH:
+                return replace(family, weight=rows.anchored[column])
+            # A full name follows from its parts however few the non-matches are that show it.
+            return replace(family, contested=0 * family.contested) if column in wholes else family
+
+        if search:
+            found[slot] = [each for c, parents in candidates.items() if (each := weighted(c).learn(c, parents))]
+        else:
+            found[slot] = [weighted(each.column).refit(each) for each in classes.dependence[slot]]
+    return tuple(map(tuple, found))
+
+
+def _within_areas(setting: Setting, classes: Classes, patterns: Patterns, mixture: Mixture, prior: Prior) -> Mixture:
+    """The fit carried over to the pairs within one area, by one step of EM on those."""
+    area = setting.columns.layout.area
+    if area is None or not (rows := patterns.levels[:, area] == EXACT).any():
+        return mixture
     inside = patterns.take(np.flatnonzero(rows))
-    return fitted, fit(inside, fitted.mixture, **options(inside, 5)).mixture
+    pairs = np.maximum(inside.counts.sum(), 1)
+    return fit(
+        inside,
+        mixture,
+        prior=prior,
+        constraints=start.bounds(setting, classes.households, pairs, np.array(setting.most_matches)),
+        label_weight=setting.spec.model.label_weight,
+        delta=setting.spec.model.delta,
+        max_iterations=1,
+        offsets=lambda groups, marginals: classes.offsets(inside, groups, marginals),
+    ).mixture
 
 
 def copies(columns: Columns, counts: Counts) -> tuple[int, ...]:
@@ -155,13 +217,8 @@ def copies(columns: Columns, counts: Counts) -> tuple[int, ...]:
 
 
 def _has_households(setting: Setting) -> bool:
-    placed = [f for f in setting.columns.address if f != setting.columns.layout.area]
-    return bool(placed) and setting.housemates > FEW_HOUSEMATES * min(setting.sizes)
-
-
-def _worth_joining(columns: Columns, pair: Dependence) -> bool:
-    a, b = pair.fields
-    fields = len(columns.layout.fields)
-    if (a < fields) != (b < fields):  # a frequency is joined only to another
-        return False
-    return pair.klass < OTHER or pair.strength > 0.002 or pair.effect > 1.0
+    """Whether records say where people live, and many have a field that could tell two people of one dwelling apart."""
+    layout = setting.columns.layout
+    placed = [f for f in setting.columns.address if f != layout.area]
+    personal = any(setting.present[f] > 0.25 for f in layout.with_role(*PERSONAL))
+    return bool(placed) and personal

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from arealink.errors import InputError
-from arealink.method.arrays import Floats, Levels
+from arealink.method.arrays import Floats, Ints, Levels
 from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.kin import Kin
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, PERSONAL, Columns
 from arealink.method.frequency import BAND_RATIO
-from arealink.method.mixture import MISSING, Bound, Mixture, Patterns, Prior, level_bound, ordered_levels, share_bound
+from arealink.method.mixture import MISSING, Bound, Mixture, Prior, level_bound, ordered_levels, share_bound
 from arealink.spec.linkage import Spec
 
-MOST_CELLS = 1500
+MOST_CELLS = 4500
 """In one joint table, counting "missing" as a level."""
+PRIOR_PAIRS = 10.0
+TETHER = 10.0
+"""For each match in a pass, the weight in pairs of the guess that its other pairs agree by chance."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,26 @@ class Setting:
     sizes: tuple[int, int]
     chance: list[Floats]
     """For each column, the distribution of its levels among pairs drawn at random."""
-    housemates: float
-    """About how many pairs of housemates there would be if the files held the same households."""
+    present: Floats
+    """For each field, the share of all pairs in which both records have it."""
+    closest: Ints
+    """For each field, the level at which matches mostly agree: `exact`, or `partial` for dates that lack their day."""
+
+    @property
+    def all_pairs(self) -> float:
+        left, right = self.sizes
+        return max(left * (left - 1) / 2 if self.spec.dedupe else left * right, 1)
+
+    @property
+    def identifying(self) -> list[int]:
+        """The fields that say who someone is: names, birth dates and identifiers. If most pairs have none of those, it
+        is the text that most pairs have and fewest share, since two records of one thing must be alike in something."""
+        layout = self.columns.layout
+        personal = layout.with_role(*PERSONAL)
+        texts = [f for f in layout.with_role("text") if self.present[f] > 0.5 and f not in self.columns.address]
+        if any(self.present[f] > 0.5 for f in personal):
+            return personal
+        return personal + sorted(texts, key=lambda f: self.chance[f][EXACT])[:1]
 
     @property
     def most_matches(self) -> float:
@@ -37,33 +58,56 @@ class Setting:
         return min(limits, default=np.inf)
 
 
-def marginals(columns: Columns, levels: Levels, counts: Floats) -> list[Floats]:
-    """Each column's distribution where it is present, with half a pair added to every level."""
-    sums = (np.bincount(levels[:, c], counts, MISSING + 1)[:size] + 0.5 for c, size in enumerate(columns.sizes))
-    return [own / own.sum() for own in sums]
+def closest_levels(columns: Columns, levels: Levels) -> Ints:
+    """`Setting.closest`, from the patterns that occur."""
+    partial = [field.levels.index("partial") if "partial" in field.levels else EXACT for field in columns.layout.fields]
+    return np.where((levels[:, : len(partial)] == EXACT).any(axis=0), EXACT, partial)
 
 
 def by_chance(columns: Columns, levels: Levels, counts: Floats) -> list[Floats]:
-    """The marginals of random pairs, less any pair that agrees too well to be there by chance."""
-    first = marginals(columns, levels, counts)
-    personal = [f for f in range(len(columns.layout.fields)) if f not in columns.address]
-    surprise = sum((-np.log(first[f][EXACT]) * (levels[:, f] == EXACT) for f in personal), np.zeros(len(counts)))
-    return marginals(columns, levels, counts * (surprise < np.log(counts.sum() + 1) + 2))
+    """The marginals of random pairs, less those that are one person: in a small file, or one with a row repeated many
+    times, they are common. They agree too well for chance, or have a personal field and differ on nothing."""
+    layout, personal = columns.layout, columns.layout.with_role(*PERSONAL)
+    alike = (levels[:, : len(layout.fields)] != DIFFERENT).all(axis=1) & (
+        (levels[:, personal] != MISSING).sum(axis=1) > 1
+    )
+    first = _marginals(columns, levels, counts * ~alike)
+    own = [f for f in range(len(layout.fields)) if f not in columns.address]
+    surprise = sum((-np.log(first[f][EXACT]) * (levels[:, f] == EXACT) for f in own), np.zeros(len(counts)))
+    return _marginals(columns, levels, counts * (~alike & (surprise < np.log(counts.sum() + 1) + 2)))
 
 
-def typical(setting: Setting) -> list[list[Floats]]:
-    """Each class's marginals as one would guess them: matches mostly agree, housemates agree on the household's
-    fields, and other pairs agree by chance but for their pass's key."""
-    columns, layout = setting.columns, setting.columns.layout
-    match, household = [], []
+def _marginals(columns: Columns, levels: Levels, counts: Floats) -> list[Floats]:
+    """Each column's distribution where it is present, with half a pair added to every level.
+
+    Strangers differ on a personal field, however few pairs there are to show it.
+    """
+    sums = [np.bincount(levels[:, c], counts, MISSING + 1)[:size] + 0.5 for c, size in enumerate(columns.sizes)]
+    for f in columns.layout.with_role(*PERSONAL):
+        sums[f][DIFFERENT] += PRIOR_PAIRS**2
+    return [own / own.sum() for own in sums]
+
+
+def typical_match(setting: Setting) -> list[Floats]:
+    """Each column's distribution among matches, as one would guess it: they mostly agree."""
+    match = []
     for c, chance in enumerate(setting.chance):
-        if c >= len(layout.fields):  # agreement by chance favours a common value in proportion to its frequency
+        if c >= len(setting.columns.layout.fields):  # chance favours a common value in proportion to its frequency
             guess = chance / BAND_RATIO ** np.arange(len(chance))
         else:
             guess = np.full(len(chance), 0.12 / max(len(chance) - 2, 1))
-            guess[DIFFERENT], guess[EXACT] = 0.08 * chance[DIFFERENT], 0.8
+            guess[DIFFERENT], guess[setting.closest[c]] = 0.08 * chance[DIFFERENT], 0.8
         match.append(guess / guess.sum())
-        household.append(match[-1] if columns.shared[c] else 0.98 * chance + 0.02 * match[-1])
+    return match
+
+
+def typical(setting: Setting) -> list[list[Floats]]:
+    """Each class's marginals as one would guess them: housemates agree on the household's fields as matches do, and
+    other pairs agree by chance but for their pass's key."""
+    columns, layout, match = setting.columns, setting.columns.layout, typical_match(setting)
+    household = [
+        m if shared else 0.98 * u + 0.02 * m for m, u, shared in zip(match, setting.chance, columns.shared, strict=True)
+    ]
     others = [
         [np.eye(len(chance))[EXACT] + 1e-6 if c in key else chance for c, chance in enumerate(setting.chance)]
         for key in layout.passes
@@ -71,14 +115,13 @@ def typical(setting: Setting) -> list[list[Floats]]:
     return [match, household, *others]
 
 
-def prior(setting: Setting, guess: list[list[Floats]], kin: Kin | None, held: bool) -> Prior:
-    """A few pairs' worth of the guess. Other pairs get more, so that where a tight pass holds little but matches,
-    its non-matches still look like non-matches and cannot split the matches in two."""
-    strength = np.full((len(guess), len(setting.chance)), 10.0)
-    strength[OTHER:] = 20 + min(setting.sizes) / 100
-    if held:
-        free = [not all(c in key for key in setting.columns.layout.passes) for c in range(len(setting.chance))]
-        strength[MATCH, free] = 100 * min(setting.sizes)
+def prior(setting: Setting, guess: list[list[Floats]], kin: Kin | None, matches: Floats) -> Prior:
+    """A few pairs' worth of the guess. A pass's other pairs get more, by the `matches` [passes] that it seems to hold:
+    where those are most of its pairs, its non-matches must still look like non-matches, or they would split them."""
+    strength = np.full((len(guess), len(setting.chance)), PRIOR_PAIRS)
+    strength[OTHER:] += TETHER * matches[:, None]
+    if kin is None:
+        strength[HOUSEHOLD, ~setting.columns.shared] += TETHER * matches.sum()
     extra = setting.spec.model.alpha - 1
     centre = [
         [own * s + extra for own, s in zip(row, each, strict=True)] for row, each in zip(guess, strength, strict=True)
@@ -87,25 +130,6 @@ def prior(setting: Setting, guess: list[list[Floats]], kin: Kin | None, held: bo
     if kin is not None:
         strength[HOUSEHOLD] += np.add.reduceat(kin.seen, setting.columns.starts[:-1])
     return Prior.toward(_mixture(setting, np.ones(len(guess)), centre, kin), strength, 0.01)
-
-
-def start(
-    setting: Setting, guess: list[list[Floats]], patterns: Patterns, households: bool, kin: Kin | None
-) -> Mixture:
-    """The guess, except that a pass with far more pairs than there can be matches shows its other pairs itself."""
-    assert patterns.classes is not None
-    matches = min(min(setting.sizes), patterns.counts.sum()) / 2
-    shares, classes = [matches, matches * households], guess[:OTHER]
-    for klass, own in enumerate(guess[OTHER:], OTHER):
-        rows = patterns.classes[:, OTHER] == klass
-        pairs = patterns.counts[rows].sum()
-        seen, trust = (
-            marginals(setting.columns, patterns.levels[rows], patterns.counts[rows]),
-            max(1 - 6 * matches / (pairs + 1), 0),
-        )
-        classes.append([trust * a + (1 - trust) * b for a, b in zip(seen, own, strict=True)])
-        shares.append(pairs * max(trust, 0.1))
-    return _mixture(setting, np.array(shares) + 1e-6, classes, kin)
 
 
 def _mixture(setting: Setting, shares: Floats, classes: list[list[Floats]], kin: Kin | None) -> Mixture:
@@ -127,7 +151,7 @@ def interactions(setting: Setting) -> list[tuple[int, ...]]:
     for f in sorted(columns.address, key=lambda f: setting.chance[f][EXACT]):
         if layout.fields[f].parent is None and f not in taken and setting.chance[f][EXACT] < 0.98:
             cells = np.prod([columns.sizes[k] + 1 for own in (*address[-1], f) for k in derived[own]])
-            if cells > 3 * MOST_CELLS:
+            if cells > MOST_CELLS:
                 address.append([])
             address[-1].append(f)
     return [tuple(group) for group in (*groups, *address, *derived) if len(group) > 1]
@@ -138,7 +162,7 @@ def bounds(setting: Setting, households: bool, pairs: Floats, most_matches: Floa
     layout = setting.columns.layout
     found = [share_bound("no more matches than the files can hold", MATCH, upper=np.minimum(most_matches / pairs, 1))]
     stated = {(constraint.klass, constraint.field) for constraint in setting.spec.model.constraints}
-    for f in layout.with_role(*PERSONAL):
+    for f in setting.identifying:
         if setting.chance[f][DIFFERENT] < 0.8:  # too few values to tell people apart
             continue
         if ("match", layout.names[f]) not in stated:

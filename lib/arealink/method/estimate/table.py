@@ -13,6 +13,7 @@ import numpy as np
 from arealink.method.arrays import Array, Flags, Floats, Ints, Levels
 from arealink.method.compare.layout import ABSENT, BANDS, EXACT, FIRST_BAND, Layout
 from arealink.method.compiled import compiled
+from arealink.method.estimate.dependence import Conditional, log_ratios, states_of
 from arealink.method.mixture import MISSING, Patterns
 
 MATCH, HOUSEHOLD, OTHER = 0, 1, 2
@@ -97,11 +98,10 @@ class Classes:
     key_present: Floats
     """[passes]: the share of all pairs in which both records have the key. Summing out missing values assumes that
     they are as common in every class, but a pass's own pairs never lack its key; this makes up for that."""
-    held: bool = False
-    """The fields are too weak for EM to find the matches: it would settle on some common kind of pair. So the match
-    class is held at typical rates of agreement."""
+    dependence: tuple[tuple[Conditional, ...], ...] = ((), (), ())
+    """Among matches, among housemates and among other pairs: the columns that depend on other columns."""
     ignored: tuple[int, ...] = ()
-    """Columns that are taken as missing: copies of another, and frequencies where the match class is held."""
+    """Columns that are taken as missing, since they only copy another."""
 
     def heeded(self, levels: Levels) -> Levels:
         if self.ignored:
@@ -122,3 +122,18 @@ class Classes:
         )
         offsets = np.log(np.maximum(self.key_present, 1e-9))[:, None] * [1.0, 1.0, 0.0]
         return Patterns(levels, counts, columns.sizes, classes, offsets[passes], group=group)
+
+    def offsets(self, patterns: Patterns, groups: Ints, marginals: Floats) -> Floats:
+        """[rows, 3]: the patterns' offsets, with the dependence added for the rows of some `groups` (ascending), whose
+        `marginals` are [groups, classes, all levels]."""
+        assert patterns.classes is not None and patterns.offsets is not None
+        group = np.zeros(len(patterns), np.int32) if patterns.group is None else patterns.group
+        place = np.full(max(group.max(initial=0), groups.max()) + 1, -1, np.int32)
+        place[groups] = np.arange(len(groups))
+        rows = slice(None) if (place >= 0).all() else np.flatnonzero(place[group] >= 0)
+        states, offsets = states_of(patterns.levels[rows], patterns.sizes), patterns.offsets.copy()
+        for slot, conditionals in enumerate(self.dependence):
+            klass = np.maximum(patterns.classes[rows, slot] - slot, 0)
+            own = marginals[:, slot : slot + 1 if slot < OTHER else None]
+            offsets[rows, slot] += log_ratios(conditionals, states, klass, own, place[group[rows]])
+        return offsets

@@ -1,24 +1,31 @@
-"""How many matches no pass proposes.
+"""How many matches no pass proposes, by capture and recapture: each pass is one chance to catch a match.
 
-This assumes that the match class describes them too, and that a match's values go missing as any two records' do.
+Many matches that a single pass catches mean many that none does. Chao's (1987) estimator allows for some matches being
+harder to catch than others, as those with several errors are, and does not rest on the model of the matches.
 """
 
 import numpy as np
 
 from arealink.method.arrays import Floats, Levels
 from arealink.method.compare.layout import EXACT
-from arealink.method.estimate.table import MATCH, Columns
-from arealink.method.mixture import MISSING, Mixture
-
-DRAWS = 100_000
+from arealink.method.estimate.table import Columns
 
 
-def unproposed_share(columns: Columns, mixture: Mixture, chance_levels: Levels, chance_counts: Floats) -> float:
-    """The share of all matches that agree on no pass's key, from patterns drawn from the match class."""
-    if not len(chance_counts):
+def unproposed_share(columns: Columns, levels: Levels, matches: Floats) -> float:
+    """The share of all matches that agree on no pass's key, from the expected `matches` of each proposed pattern."""
+    passes = columns.layout.passes
+    if not all(passes):
         return 0.0
-    rng = np.random.default_rng(0)
-    agrees = mixture.sample(MATCH, DRAWS, rng) == EXACT
-    agrees &= (chance_levels != MISSING)[rng.choice(len(chance_counts), DRAWS, p=chance_counts / chance_counts.sum())]
-    proposed = np.any([agrees[:, list(key)].all(axis=1) for key in columns.layout.passes], axis=0)
-    return float(min(1 - proposed.mean(), 0.9))
+    caught = np.sum([(levels[:, list(key)] == EXACT).all(axis=1) for key in passes], axis=0)
+    once, twice = matches @ (caught == 1), matches @ (caught == 2)
+    unseen = (1 - 1 / len(passes)) * once * max(once - 1, 0) / (2 * (twice + 1))
+    return float(min(unseen / max(unseen + matches.sum(), 1), 0.9))
+
+
+def required_by_every_pass(columns: Columns) -> str | None:
+    """What a match must agree on to be proposed at all, if anything: no count shows how many matches do not."""
+    layout = columns.layout
+    keys = [{f if (parent := layout.fields[f].parent) is None else parent for f in key} for key in layout.passes]
+    if shared := set.intersection(*keys):
+        return layout.names[min(shared)]
+    return "some part of the address" if all(key & set(columns.address) for key in keys) else None

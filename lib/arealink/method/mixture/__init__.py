@@ -2,7 +2,7 @@
 
 from arealink.method.mixture.closed_form import closed_form
 from arealink.method.mixture.constraints import Bound, fixed_levels, level_bound, ordered_levels, share_bound
-from arealink.method.mixture.em import Convergence, Expected, Fit, fit
+from arealink.method.mixture.em import Convergence, Expected, Fit, Steps, fit
 from arealink.method.mixture.model import Mixture
 from arealink.method.mixture.patterns import MISSING, Patterns
 from arealink.method.mixture.prior import Prior
@@ -21,6 +21,7 @@ __all__ = [
     "Mixture",
     "Patterns",
     "Prior",
+    "Steps",
     "best_fit",
     "choose_interactions",
     "closed_form",

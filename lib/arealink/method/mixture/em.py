@@ -1,6 +1,6 @@
 """The EM loop (Winkler 2000, section 3), with safeguarded SQUAREM steps (Varadhan and Roland 2008)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,15 +67,19 @@ def fit(
     max_iterations: int = 1000,
     tolerance: float = 1e-6,
     accelerate: bool = True,
+    offsets: Callable[[Ints, Floats], Floats] | None = None,
 ) -> Fit:
     """Maximise the penalised likelihood of each group from `start`, whose interactions the result keeps.
 
     A group has converged when, before the cap, a plain EM step moves no expected count of a class or of its levels by
     more than `tolerance` times the size of that class. `margins_only` keeps the start's odds ratios. A class with no
     rows in a group keeps its starting tables there. With `max_iterations=0` the start is evaluated as it stands.
+    `offsets` gives the rows' offsets anew for each E step, from some groups and their marginals
+    [groups, classes, levels].
     """
     start = covering(start, patterns)
     problem = objective_of(patterns, start, prior or Prior.dirichlet(), constraints, label_weight, delta, margins_only)
+    problem = replace(problem, offsets=offsets)
     everyone = groups = np.arange(start.groups)
     cells = start.cells()
     cells[cells == 0] = SMALLEST
@@ -110,6 +114,41 @@ def fit(
         Convergence(iterations, converged, final.objective, final.log_likelihood, np.array(trace)),
         Expected(counts[:, : start.classes].copy(), problem.marginals(counts)),
     )
+
+
+class Steps:
+    """The E and M steps on one group of patterns, one at a time, for a fit that weighs the rows in its own way."""
+
+    def __init__(self, patterns: Patterns, start: Mixture, prior: Prior, constraints: Sequence[Bound] = ()) -> None:
+        self._problem = objective_of(replace(patterns, group=None), start, prior, constraints, 0.5, 0.0, False)
+        self._group, self._cells = np.zeros(1, np.int64), np.maximum(start.cells(), SMALLEST)
+        if self._problem.region is not None:
+            self._cells = self._problem.region.entered(self._problem.margins, self._cells)
+        self.logs = self._problem.log_joint(self._cells)
+        """`log_joint` of the current mixture, [rows, slots]."""
+
+    @property
+    def mixture(self) -> Mixture:
+        return Mixture.from_cells(self._problem.layout, self._cells)
+
+    def maximise(self, weights: Floats, more: Floats) -> None:
+        """Take an M step in which each row counts `weights` [rows, slots] times in each of its classes.
+
+        `more` [cells] are further counts for the shares and the tables.
+        """
+        problem, rows = self._problem, self._problem.rows
+        possible = np.isfinite(self.logs)
+        # With these offsets, the E step divides each row among its classes as the weights do.
+        shift = np.log(weights + TINY) - np.where(possible, self.logs, 0)
+        offsets = shift + rows.offsets if len(rows.offsets) else shift
+        weighted = replace(problem, rows=rows._replace(offsets=offsets), weights=(weights * possible).sum(axis=1))
+        point = weighted.e_step(self._group, self._cells)
+        classes = problem.layout.classes
+        added = replace(
+            problem, table_prior=problem.table_prior + more, share_prior=problem.share_prior + more[:classes]
+        )
+        self._cells = added.m_step(self._group, point)[0]
+        self.logs = problem.log_joint(self._cells)
 
 
 def _change(problem: Objective, before: Point, after: Point) -> Floats:

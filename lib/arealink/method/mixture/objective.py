@@ -1,6 +1,6 @@
 """One fitting problem: its weights, prior and constraints, and the E and M steps on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,14 +48,25 @@ class Objective:
     share_prior: Floats  # [groups, classes]
     cycles: Ints  # [groups]
     region: Region | None
+    offsets: Callable[[Ints, Floats], Floats] | None = None
 
     def e_step(self, groups: Ints, cells: Floats) -> Point:
         counts, sums = np.zeros((len(groups), self.terms.used.shape[1])), np.zeros((len(groups), 2))
-        expect(self.rows, self.terms, groups, cells, self.weights, self.delta, counts, sums, np.zeros((0, 0)))
+        rows = self.rows
+        if self.offsets is not None:
+            marginals = scatter(cells, *self.layout.cell_levels, self.layout.classes * sum(self.layout.sizes))
+            rows = rows._replace(offsets=self.offsets(groups, marginals.reshape(len(groups), self.layout.classes, -1)))
+        expect(rows, self.terms, groups, cells, self.weights, self.delta, counts, sums, np.zeros((0, 0)))
         objective = sums.sum(axis=1) + (self.share_prior[groups] * np.log(cells[:, : self.layout.classes])).sum(axis=1)
         if self.table_prior.any():
             objective += np.einsum("gc,c->g", np.log(cells), self.table_prior)
         return Point(cells, counts, sums[:, 0], objective)
+
+    def log_joint(self, cells: Floats) -> Floats:
+        """[rows, slots]: log share + log p(row | class) + offset, for a problem of one group."""
+        joint, counts, sums = np.empty(self.rows.classes.shape), np.zeros(self.terms.used.shape), np.zeros((1, 2))
+        expect(self.rows, self.terms, np.arange(1), cells, self.weights, self.delta, counts, sums, joint)
+        return joint
 
     def m_step(self, groups: Ints, point: Point) -> tuple[Floats, Flags]:
         """The next parameters, and whether they meet the constraints, as they do whenever `point` does."""

@@ -112,7 +112,8 @@ function markChosen() {
 
 function facts(area) {
   if (area.links === null) return [["Flags", area.flags]];
-  const range = (key, write) => `${write(area[key])} (${write(area[`${key}_low`])} to ${write(area[`${key}_high`])})`;
+  const upTo = (high, write) => (high === null ? "or more" : `to ${write(high)}`);
+  const range = (key, write) => `${write(area[key])} (${write(area[`${key}_low`])} ${upTo(area[`${key}_high`], write)})`;
   const errors = (kind) =>
     range(`${kind}_links`, tenths) + (`true_${kind}` in area ? `; truth ${count(area[`true_${kind}`])}` : "");
   const cutoff = (name) => `weight ${tenths(area[`${name}_weight`])}, probability ${area[`${name}_probability`]}`;

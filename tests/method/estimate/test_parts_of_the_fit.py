@@ -1,0 +1,58 @@
+"""Ranks, dependence and the count of unproposed matches, each against a plain loop or a planted truth."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from arealink.method.compare.layout import DIFFERENT, EXACT, lay_out
+from arealink.method.estimate import ranks
+from arealink.method.estimate.dependence import Family
+from arealink.method.estimate.table import Columns
+from arealink.method.estimate.unproposed import unproposed_share
+from arealink.spec.linkage import Spec
+
+
+def test_a_rank_counts_the_records_pairs_that_are_about_as_close_or_closer():
+    rng = np.random.default_rng(0)
+    record, odds = np.repeat(np.arange(50), 6), rng.normal(0, 3, 300)
+    ranked = ranks.rank_pairs(record, 0 * record, np.arange(300), odds, odds > 2, np.ones(300))
+    for row, rank, degree in zip(ranked.row, ranked.rank, ranked.degree, strict=True):
+        own = odds[record == record[row]]
+        assert (rank, degree) == ((own >= odds[row] - 1).sum(), (own > 2).sum())
+
+
+def test_summing_keeps_every_two_ranks_apart():
+    record = np.arange(40)
+    ranked = ranks.rank_pairs(record, 0 * record, 0 * record, np.zeros(40), record < 0, record + 1.0)
+    alone = Counter()
+    for pairs in record + 1.0:
+        one = ranks.rank_pairs(*np.zeros((3, 1), int), np.zeros(1), np.zeros(1, bool), np.array([pairs]))
+        alone[one.rank[0]] += pairs
+    assert dict(zip(ranked.rank, ranked.pairs, strict=True)) == alone
+
+
+def test_a_pattern_that_each_record_has_four_times_holds_a_match_in_four_at_most():
+    record, row = np.repeat(np.arange(100), 2), np.tile([0, 1], 100)
+    ranked = ranks.rank_pairs(record, 0 * record, row, 8.0 - 6 * row, row == 0, 1.0 + 2 * row)
+    assert ranks.capacity(ranked, np.ones(2, bool), (True, True), False).most == pytest.approx([1, 1 / 4])
+
+
+def test_a_planted_dependence_is_found_and_no_other():
+    rng, rows = np.random.default_rng(0), 200_000
+    state, sex = rng.random(rows) < 0.2, rng.random(rows) < 0.5
+    town = rng.random(rows) < np.where(state, 0.3, 0.001)
+    states, none = np.array([state, sex, town], np.uint8), np.zeros(rows)
+    family = Family((2, 2, 2), states, none.astype(np.int8), none + 1, none, np.ones((1, 6)))
+    assert family.learn(1, [0]) is None
+    found = family.learn(2, [0, 1])
+    assert found.parents == (0,)
+    assert found.probabilities[0, :2, 1] == pytest.approx([town[~state].mean(), town[state].mean()], rel=0.02)
+
+
+def test_the_matches_that_every_pass_misses_are_counted_from_those_that_some_catch():
+    spec = {"fields": dict.fromkeys("abc", "sex"), "passes": [["a"], ["b"], ["c"]], "right": {}}
+    caught = np.random.default_rng(0).random((100_000, 3)) < 0.6
+    levels = np.where(caught, EXACT, DIFFERENT)[caught.any(axis=1)]
+    share = unproposed_share(Columns(lay_out(Spec.model_validate(spec))), levels, np.ones(len(levels)))
+    assert share == pytest.approx(0.4**3, rel=0.05)
