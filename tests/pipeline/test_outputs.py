@@ -22,6 +22,7 @@ def test_a_run_has_every_output_and_finds_the_true_pairs(plain, data, truth):
     header = ["area", "pass", "class", "field", "level", "probability", "standard_error"]
     assert list(plain.sheet("parameters.csv")[0]) == header
     assert set(plain.sheet("areas.csv")[0]) >= {"area", "pairs", "share_match", "link_weight", "converged", "flags"}
+    assert not any("not converged" in area["flags"] for area in plain.sheet("areas.csv"))
     assert json.loads((plain.folder / "model.json").read_text())["format"] == 2
     assert set(plain.summary) >= {"errors", "seconds", "inputs", "configuration"}
     assert stat.S_IMODE(plain.folder.stat().st_mode) == 0o700

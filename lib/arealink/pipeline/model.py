@@ -85,7 +85,8 @@ class Model:
         terms = terms_of(columns, pool, Evidence(np.zeros(1), pattern, np.zeros(1, bool), np.zeros((1, 2), int)))
         blank = vars(neutral(len(terms.cells), len(columns.layout.fields)))
         # Format 1 has no `lacking`, which is then empty.
-        return all(own.size == blank[key].size for key, own in vars(self.context).items() if own.size)
+        learned = {key: own for key, own in vars(self.context).items() if own.size or key != "lacking"}
+        return all(own.size == blank[key].size for key, own in learned.items())
 
 
 def model_json(model: Model) -> dict[str, Any]:

@@ -56,6 +56,7 @@ class AreaFits:
     marginals: Floats
     iterations: Ints
     converged: Flags
+    """False only where `max_iterations` cut the area's STEPS short."""
 
 
 def fit_areas(
@@ -136,5 +137,5 @@ def _summary(area: Ints, result: Fit, fitted: bool) -> AreaFits:
     mixture, record = result.mixture, result.convergence
     return AreaFits(
         area, mixture.shares, mixture.tables, result.expected.totals, result.expected.marginals, mixture.marginals(),
-        record.iterations, record.converged | (not fitted),
+        record.iterations, record.converged | (record.iterations >= STEPS) | (not fitted),
     )  # fmt: skip
