@@ -48,6 +48,12 @@ class ErrorRates:
         found = self.total["links"] + self.total["missed"] + self.check.sure
         return not self.spec.dedupe and found <= FEW_LINKS * min(self.sizes)
 
+    @property
+    def thick_tail(self) -> bool:
+        """Whether matches are no rarer near even odds than above them, so that no valley parts them from the rest."""
+        total = self.total
+        return total["above_even"] + total["above_ten"] >= max(total["above_hundred"], THICK_TAIL * total["links"])
+
     @cached_property
     def unbounded(self) -> str | None:
         """Why the missed links have no upper bound, if they have none."""
@@ -56,7 +62,7 @@ class ErrorRates:
             return "too few matches were found to show how matches differ"
         if self.required:
             return f"every pass requires agreement on {self.required}, so the matches that differ on it are never seen"
-        if total["above_even"] + total["above_ten"] >= max(total["above_hundred"], THICK_TAIL * total["links"]):
+        if self.thick_tail:
             return "the fields say so little that matches are no rarer near the cutoff than above it"
         return None
 
@@ -79,8 +85,8 @@ class ErrorRates:
         other = ratio * own["false"] + self.check.surplus * share
         found = count_estimate(own["false"], own["false_variance"], other, other)
         # The routes' disagreement shows how far the model is out, more surely than which way. If the fit failed its
-        # check, any of its links may be false.
-        high = np.minimum(found.high, own["links"]) if self.check.passed else own["links"]
+        # check, or the classes do not part, any of its links may be false.
+        high = np.minimum(found.high, own["links"]) if self.check.passed and not self.thick_tail else own["links"]
         return Estimate(found.value, found.low / max(ratio, 1), high)
 
     def _missed(self, own: dict[str, Floats], share: Floats) -> tuple[Estimate, Estimate]:

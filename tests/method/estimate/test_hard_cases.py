@@ -200,3 +200,12 @@ def test_false_links_are_not_understated_where_only_strangers_lack_fields(strang
 def test_false_links_lie_in_their_interval_where_only_strangers_lack_fields(strangers_lack_fields):
     result, false = strangers_lack_fields
     assert covers(result, "false", false)
+
+
+def test_where_the_fields_cannot_part_the_classes_any_link_may_be_false(town):
+    left, right = (frame.assign(born=frame.dob.str[:4]) for frame in town[:2])
+    fields = {"first_name": "given_name", "born": "category", "middle_initial": "initial"}
+    passes = [["first_name"], ["born"]]
+    summary = arealink.link(left, right, {"id": "id", "passes": passes, "fields": fields}).summary
+    assert summary["errors"]["false_links"]["high"] == summary["links"] > 0
+    assert summary["errors"]["missed_links"]["high"] is None
