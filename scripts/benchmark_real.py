@@ -2,13 +2,15 @@
 
     AREALINK_DATA=../shared/data python scripts/benchmark_real.py [NAME ...] [--variants] [--labels 200]
 
-Errors are false plus missed pairs. One file is scored by its clusters. `--variants` runs harder forms of each task.
+Errors are false plus missed pairs. One file, or three, are scored by their clusters. `--variants` runs harder forms of
+each task.
 """
 
 import argparse
 import tempfile
 import tomllib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from arealink.propose.wording import as_toml
 SCORER = public_data.scorer()
 SET_ASIDE = ("cape_reinet", "hongkong", "india_lok_sabha")
 UNSCORED = ("union_army",)  # it needs a birth year derived from an age
+THREE_FILES = ("congress3", "artists3")
 SAMPLED_ROWS = 300
 
 Tables = list[pd.DataFrame]
@@ -31,8 +34,12 @@ Tables = list[pd.DataFrame]
 def load(task: str) -> tuple[Tables, pd.DataFrame]:
     folder = public_data.folder() / "real" / task
     files = [path for name in ("left", "right", "records") if (path := folder / f"{name}.csv.gz").exists()]
-    tables = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in files]
-    return tables, SCORER["read"](folder / "truth.csv.gz")
+    read = partial(pd.read_csv, dtype=str, keep_default_na=False)
+    if files:
+        return [*map(read, files)], SCORER["read"](folder / "truth.csv.gz")
+    truth = read(folder / "truth.csv.gz")  # its ids differ from file to file
+    tables = [read(folder / f"{source}.csv.gz") for source in truth.source.unique()]
+    return tables, SCORER["cluster_pairs"](truth.rename(columns={"entity": "cluster"}))[["id_left", "id_right"]]
 
 
 def link(tables: Tables, truth: pd.DataFrame, labels: int = 0) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -46,7 +53,7 @@ def link(tables: Tables, truth: pd.DataFrame, labels: int = 0) -> tuple[dict[str
         configuration |= {"id": "id", "decision": {"link": 0.5}}
         given = truth.sample(labels, random_state=0).assign(label="match") if labels else None
         result = arealink.link(None, None, configuration, labels=given)
-    pairs = result.pairs if tables[1:] else SCORER["cluster_pairs"](result.records)
+    pairs = result.pairs if len(tables) == 2 else SCORER["cluster_pairs"](result.records)
     return SCORER["score"](pairs, truth), result.summary
 
 
@@ -102,7 +109,7 @@ def errors(splink: pd.Series, labels: int) -> None:
         ratios[task] = (score["errors"] + 10) / (theirs + 10)
         counts = [f"{score[kind]:,} | {interval(summary['errors'][f'{kind}_links'])}" for kind in ("false", "missed")]
         print(f"| {task} | {theirs:,} | {score['errors']:,} | {ratios[task]:.2f} | {' | '.join(counts)} |", flush=True)
-    for name, tasks in (("all", set(ratios) - set(UNSCORED)), ("set aside", set(ratios) & set(SET_ASIDE))):
+    for name, tasks in (("all", set(ratios) - {*UNSCORED, *THREE_FILES}), ("set aside", set(ratios) & set(SET_ASIDE))):
         if tasks:
             print(f"Geometric mean, {name}: {np.exp(np.mean([np.log(ratios[task]) for task in tasks])):.2f}")
 
@@ -122,12 +129,13 @@ def variants(tasks: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", help="tasks; by default all of one or two files")
+    parser.add_argument("names", nargs="*", help="tasks; by default all")
     parser.add_argument("--variants", action="store_true", help="drop, rename, repeat and shuffle columns; few rows")
     parser.add_argument("--labels", type=int, default=0, help="give so many true pairs as labels")
     arguments = parser.parse_args()
     peers = pd.read_csv(public_data.folder().parent / "peers" / "real_results.csv", index_col="task")
-    peers = peers[(peers.kind != "three files") & peers.index.isin(arguments.names or peers.index)]
+    peers = peers[peers.index.isin(arguments.names or peers.index)]
+    peers = peers.drop(list(THREE_FILES) * bool(arguments.labels or arguments.variants), errors="ignore")
     if arguments.variants:
         variants(list(peers.index))
     else:

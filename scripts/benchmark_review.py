@@ -16,7 +16,7 @@ from arealink.errors import InputError
 from arealink.evaluate import evaluate
 from arealink.files.sources import open_source
 from arealink.files.storage import Folder
-from arealink.labels.answers import Answer, Label, Pair
+from arealink.labels.answers import Answer, Label
 from arealink.method.standardise import as_text
 from arealink.pipeline.link import Request, begin
 from arealink.review.audit import SIZE, draw, error_rates, findings
@@ -25,6 +25,7 @@ from arealink.review.journal import REVIEW, open_journal
 from arealink.review.queue import Queue
 from arealink.review.records import Records
 from arealink.runs.finished import Finished
+from arealink.runs.names import Pair
 from arealink.spec.source import Source
 
 

@@ -28,6 +28,7 @@ from arealink.pipeline.read.inputs import wanted_columns
 from arealink.pipeline.standardise.preview import Preview, preview
 from arealink.report import write_report
 from arealink.runs.finished import Finished
+from arealink.runs.names import SOURCES
 from arealink.runs.ownership import SUMMARY
 from arealink.spec.linkage import Spec
 from arealink.spec.settings import FileAccess
@@ -152,15 +153,20 @@ def link(
     master: str | None = None,
     model: Path | None = None,
     labels: Any = None,
+    sources: Mapping[str, Any] | None = None,
 ) -> Linkage:
     """Link `left` to `right`, or deduplicate `left` if `right` is None. If both are None, the configuration's serve.
+
+    For a configuration with `[sources]`, both are None, and `sources` gives any of its inputs by name.
 
     Each is a Spark or pandas DataFrame, an Arrow table or a path, and the results are of the same kind (pandas for
     paths). `config` is a TOML file, a mapping of the same shape, or a Spec. `out` is a run folder to keep, with a
     report. `model` is a run's model.json, to link without refitting. `labels` is a path or a table of id_left,
     id_right and label. A fault in any of them raises InputError.
     """
-    with stages(left, right, config, out=out, engine=engine, master=master, model=model, labels=labels) as underway:
+    with stages(
+        left, right, config, out=out, engine=engine, master=master, model=model, labels=labels, sources=sources
+    ) as underway:
         return underway.pairs()
 
 
@@ -175,11 +181,12 @@ def stages(
     master: str | None = None,
     model: Path | None = None,
     labels: Any = None,
+    sources: Mapping[str, Any] | None = None,
 ) -> Iterator[Underway]:
     """As `link`, but each stage waits to be called: `blocks()`, `patterns()`, `model()` and `pairs()`."""
-    paths, frames, session = _inputs(left, right)
-    spec = load(config, left=paths.get("left"), right=paths.get("right"), two_files=right is not None)
-    if right is None and left is not None:
+    paths, frames, session = _inputs(left, right, sources)
+    spec = load(config, paths=paths, two_files="right" in paths | frames)
+    if right is None and left is not None and "right" not in paths | frames:
         spec = load(spec.model_dump(exclude_unset=True, by_alias=True, exclude={"right"}))
     tables = _tables(spec, frames)
     if out is None and master and not master.startswith(("local", "sc://")):
@@ -210,23 +217,25 @@ def export(
     rows: Rows = "records",
     left: Any = None,
     right: Any = None,
+    sources: Mapping[str, Any] | None = None,
     engine: str | None = None,
     master: str | None = None,
 ) -> Any:
     """A finished run's `rows` with their original columns: its "records", its "links" or its "people".
 
     They go to `out`, a new CSV or Parquet file, or to a `table` of Spark's catalogue. With neither they are returned.
-    `left` and `right` are the run's inputs, which are needed if they were tables or their files have moved.
+    `left` and `right`, or `sources` by name, are the run's inputs, which are needed if they were tables or their files
+    have moved.
     """
     if rows not in get_args(Rows):
         raise InputError(f'rows cannot be "{rows}". Choose records, links or people')
-    paths, frames, session = _inputs(left, right)
+    paths, frames, session = _inputs(left, right, sources)
     with ExitStack() as stack:
         running = stack.enter_context(open_engine(engine, master, session))
         finished = Finished.at(os.fspath(run))
-        if finished.spec.dedupe and right is not None:
+        if len(finished.spec.sides) == 1 and right is not None:
             raise InputError(f"{run} is a deduplication, and has no right input")
-        spec = load(finished.spec, left=paths.get("left"), right=paths.get("right"))
+        spec = load(finished.spec, paths=paths)
         if running.name == "spark":
             from arealink.engines.frames import check_table, write_table
 
@@ -251,9 +260,9 @@ def export(
         return None
 
 
-def _inputs(left: Any, right: Any) -> tuple[dict[Side, str], dict[Side, Any], Any]:
+def _inputs(left: Any, right: Any, sources: Mapping[str, Any] | None) -> tuple[dict[Side, str], dict[Side, Any], Any]:
     """Those that are paths, those that are tables, and the Spark session of any of them."""
-    given: dict[Side, Any] = {"left": left, "right": right}
+    given: dict[Side, Any] = {"left": left, "right": right, **(sources or {})}
     paths = {side: os.fspath(value) for side, value in given.items() if isinstance(value, str | os.PathLike)}
     frames = {side: value for side, value in given.items() if value is not None and side not in paths}
     return paths, frames, next((frame.sparkSession for frame in frames.values() if is_spark(frame)), None)
@@ -262,6 +271,8 @@ def _inputs(left: Any, right: Any) -> tuple[dict[Side, str], dict[Side, Any], An
 def _tables(spec: Spec, frames: Mapping[Side, Any], *, others: bool = False) -> dict[Side, Any]:
     """Spark's DataFrames as they are, and all others as Arrow tables."""
     tables = dict(frames)
+    if unknown := [side for side in frames if side not in spec.sides]:
+        raise InputError(f'the configuration has no source "{unknown[0]}". Its sources: {", ".join(spec.sides)}')
     for side in (side for side, frame in frames.items() if not is_spark(frame)):
         wanted = wanted_columns(spec, lay_out(spec), side)
         tables[side] = to_table(
@@ -280,7 +291,9 @@ def _labels_file(labels: Any) -> Iterator[str | None]:
         yield None if labels is None else os.fspath(labels)
         return
     wanted = dict.fromkeys(("id_left", "id_right", "label"), "labels")
-    table = to_table(labels.toPandas() if is_spark(labels) else labels, wanted, "labels")
+    labels = labels.toPandas() if is_spark(labels) else labels
+    names = getattr(labels, "column_names", getattr(labels, "columns", ()))
+    table = to_table(labels, wanted | {name: "labels" for name in SOURCES if name in names}, "labels")
     temporary = Temporary()
     path = f"{temporary.folder.uri}/labels.parquet"
     try:

@@ -13,14 +13,17 @@ from arealink.errors import InputError
 from arealink.files.storage import read_bytes
 from arealink.spec.field import Field
 from arealink.spec.linkage import Spec
+from arealink.spec.rules import RuleOptions
 from arealink.spec.settings import Constraint, DecisionOptions, ModelOptions, OutputOptions, WorkOptions
-from arealink.spec.source import Source
+from arealink.spec.source import LEFT_AND_RIGHT, Source
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | Spec
 _TABLES: dict[str, type[BaseModel]] = {
     "left": Source,
     "right": Source,
+    "sources": Source,
     "fields": Field,
+    "rules": RuleOptions,
     "model": ModelOptions,
     "decision": DecisionOptions,
     "work": WorkOptions,
@@ -28,8 +31,16 @@ _TABLES: dict[str, type[BaseModel]] = {
 }
 
 
-def load(config: Config, *, left: str | None = None, right: str | None = None, two_files: bool = False) -> Spec:
-    """The configuration in a TOML file, a mapping or a Spec, with `left` and `right` overriding its paths.
+def load(
+    config: Config,
+    *,
+    left: str | None = None,
+    right: str | None = None,
+    paths: Mapping[str, str] | None = None,
+    two_files: bool = False,
+) -> Spec:
+    """The configuration in a TOML file, a mapping or a Spec. `left`, `right` and the `paths` of any source, by its
+    name, override its own.
 
     A relative path in a file is taken from that file's folder. `two_files` says that a right table is at hand.
     """
@@ -41,11 +52,17 @@ def load(config: Config, *, left: str | None = None, right: str | None = None, t
     else:
         name = os.fspath(config)
         values = _read(name)
-    if two_files and values.get("right") is None:
+    named = values.get("sources")
+    tables = dict(named) if isinstance(named, Mapping) else values
+    if two_files and named is None and values.get("right") is None:
         values["right"] = {}
-    for side, path in (("left", left), ("right", right)):
-        if path is not None and isinstance(source := values.get(side) or {}, Mapping):
-            values[side] = {**source, "path": path, "table": None}
+    for side, path in {"left": left, "right": right, **(paths or {})}.items():
+        if path is not None and side not in (known := LEFT_AND_RIGHT if tables is values else tables):
+            raise InputError(f'{name} has no source "{side}". Its sources: {", ".join(known)}')
+        if path is not None and isinstance(source := tables.get(side) or {}, Mapping):
+            tables[side] = {**source, "path": path, "table": None}
+    if tables is not values:
+        values["sources"] = tables
     try:
         return Spec.model_validate(values)
     except ValidationError as error:
@@ -57,8 +74,8 @@ def _read(path: str) -> dict[str, Any]:
         values = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
-    for side in ("left", "right"):
-        source = values.get(side)
+    named = values.get("sources")
+    for source in (*map(values.get, LEFT_AND_RIGHT), *(named.values() if isinstance(named, dict) else ())):
         if isinstance(source, dict) and isinstance(paths := source.get("path"), str | list):
             source["path"] = _beside(path, paths) if isinstance(paths, str) else [_beside(path, p) for p in paths]
     return values

@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from arealink.cli.link import Configuration, EngineName, Left, Master, Right
+from arealink.cli.link import Configuration, EngineName, Left, Master, Paths, Right, by_source
 
 
 def command(
     configuration: Configuration,
     left: Left = None,
     right: Right = None,
+    paths: Paths = None,
     engine: EngineName = None,
     master: Master = None,
     out: Annotated[
@@ -21,6 +22,6 @@ def command(
     from arealink.api import stages
     from arealink.config import load
 
-    spec = load(configuration, left=left, right=right)
+    spec = load(configuration, left=left, right=right, paths=by_source(paths))
     with stages(None, None, spec, out=out, engine=engine, master=master) as underway:
         print(underway.blocks())

@@ -8,11 +8,13 @@ import typer
 
 def command(
     run: Annotated[str, typer.Argument(help="The folder of a finished run.")],
-    truth: Annotated[str, typer.Argument(help="Parquet or CSV: id_left and id_right of every true pair.")],
+    truth: Annotated[
+        str, typer.Argument(help="Parquet or CSV: id_left and id_right of every true pair, or source, id and person.")
+    ],
     threshold: Annotated[float, typer.Option(help="Also score the probabilities from this value up.")] = 0.5,
     as_json: Annotated[bool, typer.Option("--json", help="Print all of evaluation.json.")] = False,
 ) -> None:
-    """Score a run against the true pairs, counting those that blocking lost, and add that to its report."""
+    """Score a run against the truth, counting those that blocking lost, and add that to its report."""
     from arealink.evaluate import evaluate
     from arealink.files.storage import Folder
     from arealink.report import NAME, rebuild
@@ -35,10 +37,13 @@ def describe(result: dict[str, Any]) -> str:
         if key in result
     ]
     missed = ", ".join(f"{count:,} {cause.replace('_', ' ')}" for cause, count in result["missed"].items() if count)
+    whole = "People: {people:,}, of whom {exact:,} are found exactly and {split:,} are split. "
+    whole += "Clusters: {clusters:,}, of which {merged:,} mix people."
     return "\n".join(
         [
             *lines,
             "",
+            *([whole.format(**result["clusters"])] if "people" in result.get("clusters", ()) else []),
             f"True pairs: {result['true_pairs']:,}. Break-even point: {result['break_even']:.4f}.",
             f"True pairs not linked: {missed or 'none'}.",
             "In review: {pairs:,} pairs, {true:,} of them true.".format(**result["review"]),

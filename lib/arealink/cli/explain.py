@@ -18,7 +18,7 @@ WIDEST = 40
 
 def command(
     run: Annotated[str, typer.Argument(help="The folder of a finished run.")],
-    left_id: Annotated[str, typer.Argument(help="A record of the left file.")],
+    left_id: Annotated[str, typer.Argument(help="A record of the left file or, with [sources], SOURCE:ID.")],
     right_id: Annotated[str | None, typer.Argument(help="Its partner. By default, its best one.")] = None,
     right: Annotated[bool, typer.Option("--right", help="The one id given is of the right file.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure in full.")] = False,
@@ -33,7 +33,7 @@ def command(
 
 def describe(found: "Explanation") -> str:
     """An explanation for a terminal."""
-    ids = [_safe(record["id"]) for record in found.records]
+    ids = [_safe(record["name"]) for record in found.records]
     passes = _table([["  " + name, reason] for name, reason in found.passes.items()])
     if not found.steps:
         (record,) = found.records

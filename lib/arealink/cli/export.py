@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from arealink.cli.link import EngineName, Master
+from arealink.cli.link import EngineName, Master, Paths, by_source
 
 
 class Rows(StrEnum):
@@ -21,6 +21,7 @@ def command(
     rows: Annotated[Rows, typer.Option(help="What each row is.")] = Rows.records,
     left: Annotated[str | None, typer.Option(help="The left file, if it is no longer where it was linked.")] = None,
     right: Annotated[str | None, typer.Option(help="The right file, likewise.")] = None,
+    paths: Paths = None,
     engine: EngineName = None,
     master: Master = None,
 ) -> None:
@@ -30,5 +31,15 @@ def command(
 
     if out is None and table is None:
         raise InputError("there is nowhere to write. Give --out a file that ends in .csv or .parquet")
-    export(run, out, table=table, rows=rows.value, left=left, right=right, engine=engine, master=master)
+    export(
+        run,
+        out,
+        table=table,
+        rows=rows.value,
+        left=left,
+        right=right,
+        sources=by_source(paths),
+        engine=engine,
+        master=master,
+    )
     print(f"Exported the {rows.value} to {out or table}")

@@ -15,15 +15,17 @@ class YesOrNo(StrEnum):
 
 
 def command(
-    left: Annotated[str, typer.Argument(help="A CSV or Parquet file, or a folder of them.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(help="CSV or Parquet files, or folders of them: one to deduplicate, or several to link."),
+    ],
     out: Annotated[Path, typer.Option(help="The configuration to write. It must not exist.")],
-    right: Annotated[str | None, typer.Argument(help="The file to link it to. Without one, deduplicate.")] = None,
     encoding: Annotated[
-        list[str] | None, typer.Option(help="Of text that is not UTF-8. Give it twice if the files differ.")
+        list[str] | None, typer.Option(help="Of text that is not UTF-8. Give it for each file if they differ.")
     ] = None,
     header: Annotated[
         list[YesOrNo] | None,
-        typer.Option(help="Whether a CSV file's first row names its columns. Give it twice if the files differ."),
+        typer.Option(help="Whether a CSV file's first row names its columns. Give it for each file if they differ."),
     ] = None,
 ) -> None:
     """Propose a configuration from the names and contents of the files' columns."""
@@ -34,7 +36,7 @@ def command(
     if os.path.lexists(out):
         raise InputError(f"{out} exists, and is left as it is. Give --out a new name")
     headers = [answer == YesOrNo.yes for answer in header or ()]
-    proposal = propose([left] if right is None else [left, right], encoding or ["utf-8"], headers or [None])
+    proposal = propose(files, encoding or ["utf-8"], headers or [None])
     text = as_toml(proposal, out.parent).encode()
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

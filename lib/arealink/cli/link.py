@@ -20,6 +20,12 @@ class Stop(StrEnum):
 Configuration = Annotated[str, typer.Argument(metavar="CONF", help="The configuration, in TOML.")]
 Left = Annotated[str | None, typer.Option(help="The left file, in place of the configuration's.")]
 Right = Annotated[str | None, typer.Option(help="The right file, in place of the configuration's.")]
+Paths = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input", metavar="SOURCE=PATH", help="A source's file, in place of the configuration's. Repeatable."
+    ),
+]
 EngineName = Annotated[str | None, typer.Option(help="local or spark. Under spark-submit or with --master, spark.")]
 Master = Annotated[str | None, typer.Option(help="A Spark master, or sc:// for Spark Connect.")]
 
@@ -29,13 +35,14 @@ def command(
     out: Annotated[str, typer.Option(help="A new or empty folder, or a run to resume or update.")],
     left: Left = None,
     right: Right = None,
+    paths: Paths = None,
     engine: EngineName = None,
     master: Master = None,
     model: Annotated[str | None, typer.Option(help="A run's model.json, to link without refitting.")] = None,
     labels: Annotated[str | None, typer.Option(help="Known pairs: id_left, id_right, label.")] = None,
     until: Annotated[Stop, typer.Option(help="Stop once this is written.")] = Stop.report,
 ) -> None:
-    """Link two files, or deduplicate one."""
+    """Link two or more files, or deduplicate one."""
     with uncollected():
         from arealink.config import load
         from arealink.engines.start import under_spark_submit
@@ -44,7 +51,9 @@ def command(
         from arealink.progress import bars
         from arealink.report import write_report
 
-    request = Request(load(configuration, left=left, right=right), Folder.at(out), model=model, labels=labels)
+    request = Request(
+        load(configuration, left=left, right=right, paths=by_source(paths)), Folder.at(out), model=model, labels=labels
+    )
     with (
         bars() if sys.stderr.isatty() and not under_spark_submit() else nullcontext(),
         begin(request, engine, master) as stages,
@@ -53,6 +62,12 @@ def command(
     if summary is not None:
         print(describe(summary))
     print(f"Results: {out}" + (f". Report: {out}/report.html" if until == Stop.report else ""))
+
+
+def by_source(paths: list[str] | None) -> dict[str, str]:
+    if any("=" not in each for each in paths or ()):
+        raise typer.BadParameter("write it as SOURCE=PATH", param_hint="--input")
+    return dict(each.split("=", 1) for each in paths or ())
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -69,6 +84,7 @@ def describe(summary: dict[str, Any]) -> str:
         *(f"WARNING: {warning}" for warning in failed),
         f"{records} records, {summary['pairs_compared']:,} pairs compared, in {summary['seconds']['total']:.1f} s",
         f"{summary['links']:,} links, and {summary['review']:,} pairs to review",
+        f"{summary['people']:,} people, as the links join the records",
         f"Estimated: {about('false_links')} false links, and {about('missed_links')} missed, "
         f"of which {summary['matches_in_review']:,.0f} are in review",
         *(f"Note: {warning}" for warning in summary["warnings"] if warning not in failed),

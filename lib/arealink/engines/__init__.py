@@ -5,11 +5,24 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from arealink.engines.datasets import Kept, Output, Shuffled, Stored, Total, added, listed
+from arealink.engines.datasets import Kept, Output, Shuffled, Stored, Total, added, by_key, listed
 from arealink.engines.steps import Inputs, Outputs, Step
 from arealink.files.storage import Folder
 
-__all__ = ["Engine", "Inputs", "Kept", "Output", "Outputs", "Shuffled", "Step", "Stored", "Total", "added", "listed"]
+__all__ = [
+    "Engine",
+    "Inputs",
+    "Kept",
+    "Output",
+    "Outputs",
+    "Shuffled",
+    "Step",
+    "Stored",
+    "Total",
+    "added",
+    "by_key",
+    "listed",
+]
 
 
 class Engine(Protocol):

@@ -103,6 +103,16 @@ def listed(lists: Sequence[list[T]]) -> list[T]:
     return [item for items in lists for item in items]
 
 
+def by_key(merge: Callable[[Sequence[T]], T]) -> Callable[[Sequence[dict[int, T]]], dict[int, T]]:
+    """The merge for dictionaries, whose values of one key are merged by `merge`."""
+
+    def merge_each(parts: Sequence[dict[int, T]]) -> dict[int, T]:
+        keys = sorted({key for part in parts for key in part})
+        return {key: merge([part[key] for part in parts if key in part]) for key in keys}
+
+    return merge_each
+
+
 @dataclass(frozen=True, order=True)
 class Part:
     """One table of a kept dataset."""

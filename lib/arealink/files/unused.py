@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from arealink.spec.source import Side
 
-Reason = Literal["not a record", "unparsed", "in the future"]
+Reason = Literal["not a record", "filtered out", "stand-in name", "unparsed", "in the future"]
 _NAMED = 3
 
 
@@ -29,6 +29,11 @@ class Unused:
         if self.reason == "not a record":
             rows = f"1 row of {where} holds" if one else f"{self.count:,} rows of {where} hold"
             return f"{rows} totals, units or headings, and {'is' if one else 'are'} left out of the records."
+        rows = f"{self.count:,} row{'' if one else 's'} of {where}"
+        if self.reason == "filtered out":
+            return f"The filter leaves out {rows}."
+        if self.reason == "stand-in name":
+            return f"{rows} {'has' if one else 'have'} a stand-in name, and can link by an identifier alone."
         values = f"{self.count:,} value{'' if one else 's'} of {self.field} in {where}"
         if self.reason == "unparsed":
             return f"{values} could not be read as written."

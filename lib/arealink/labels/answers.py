@@ -12,11 +12,11 @@ from arealink.errors import InputError
 from arealink.files.storage import Folder, read_bytes
 from arealink.method.compare.layout import Layout
 from arealink.method.estimate.table import Columns
+from arealink.runs.names import Pair
 
 ANSWERS, LABELS = "answers.jsonl", "labels.csv"
 FORMAT = 1
 Label = Literal["match", "nonmatch", "unsure"]
-Pair = tuple[str, str]
 Marks = dict[str, str]
 """A short digest of each value of a record, by field."""
 

@@ -3,17 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from arealink.labels.answers import Pair
+from arealink.runs.names import Key, Pair, keys_of
 from arealink.spec.linkage import Spec
 
 
-def ordered(spec: Spec, left: str, right: str) -> Pair:
-    """A pair as pairs/ lists it."""
-    return (right, left) if spec.dedupe and right < left else (left, right)
-
-
 class Implied:
-    """A record with one partner at most loses its rivals to a match; in one file, matches join up into people.
+    """Matches join up into people, and a person has one record at most in a source that lists people once.
+
+    Between `left` and `right` a record that may have many partners joins nothing up, since those are not compared.
 
     Rejections always hold. Matches are taken in order, and one that cannot hold is left out and noted in `clashes`.
     """
@@ -23,11 +20,14 @@ class Implied:
         self.stated: dict[Pair, bool] = {pair: match for pair, match in stated.items() if not match}
         self.clashes: dict[Pair, Pair] = {}
         """For each match left out, a stated pair that it contradicts."""
-        self._taken: dict[tuple[int, str], Pair] = {}
-        self._joined: dict[str, str] = {}
-        self._apart: dict[str, dict[str, Pair]] = defaultdict(dict)
-        for left, right in self.stated if spec.dedupe else ():
-            self._apart[left][right] = self._apart[right][left] = left, right
+        self._once, self._clustered = spec.once, spec.clustered
+        self._held: dict[Key, dict[int, tuple[Key, Pair]]] = defaultdict(dict)
+        """For each person, their record in each source that lists people once, and the match that brought it."""
+        self._joined: dict[Key, Key] = {}
+        self._apart: dict[Key, dict[Key, Pair]] = defaultdict(dict)
+        for pair in self.stated if self._clustered else ():
+            left, right = keys_of(spec, pair)
+            self._apart[left][right] = self._apart[right][left] = pair
         for pair in (pair for pair, match in stated.items() if match):
             if (other := self._against(pair)) is None:
                 self._confirm(pair)
@@ -40,23 +40,34 @@ class Implied:
             return self.stated[pair]
         if self._against(pair) is not None:
             return False
-        return True if self.spec.dedupe and self._person(pair[0]) == self._person(pair[1]) else None
+        left, right = map(self._person, keys_of(self.spec, pair))
+        return True if left == right else None
 
     def _against(self, pair: Pair) -> Pair | None:
-        if self.spec.dedupe:
-            return self._apart.get(self._person(pair[0]), {}).get(self._person(pair[1]))
-        return self._taken.get((0, pair[0])) or self._taken.get((1, pair[1]))
+        keys = keys_of(self.spec, pair)
+        people = [self._person(key) for key in keys]
+        held = [self._held.get(person, {}) for person in people]
+        for key, others in zip(keys, held[::-1], strict=True):
+            if others.get(key[0], (key, pair))[0] != key:
+                return others[key[0]][1]
+        for source in held[0].keys() & held[1].keys() if self._clustered else ():
+            if held[0][source][0] != held[1][source][0]:
+                return held[0][source][1]
+        return self._apart.get(people[0], {}).get(people[1])
 
     def _confirm(self, pair: Pair) -> None:
-        self.stated[pair] = True
-        self._taken.update({(side, pair[side]): pair for side in (0, 1) if self.spec.exclusive[side]})
-        kept, lost = map(self._person, pair)
-        if self.spec.dedupe and kept != lost:
+        self.stated[pair], keys = True, keys_of(self.spec, pair)
+        kept, lost = map(self._person, keys)
+        for person in (kept, lost):
+            for key in (key for key in keys if self._once[key[0]]):
+                self._held[person].setdefault(key[0], (key, pair))
+        if self._clustered and kept != lost:
             self._joined[lost] = kept
+            self._held[kept] = self._held.pop(lost, {}) | self._held[kept]
             for other, rejected in self._apart.pop(lost, {}).items():
                 self._apart[kept][other] = self._apart[other][kept] = rejected
 
-    def _person(self, record: str) -> str:
+    def _person(self, record: Key) -> Key:
         while (above := self._joined.get(record, record)) != record:
             self._joined[record] = self._joined.get(above, above)
             record = above

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from arealink.errors import InputError
+from arealink.files.columns import WithOthers
 from arealink.files.sheets import plain_ids
 from arealink.files.sources import open_source
 from arealink.files.storage import Folder
-from arealink.labels.answers import LABELS, Answer, Label, Pair, latest, read_entries
-from arealink.labels.implied import Implied, ordered
+from arealink.labels.answers import LABELS, Answer, Label, latest, read_entries
+from arealink.labels.implied import Implied
 from arealink.method.arrays import Ints
 from arealink.method.standardise import as_text
+from arealink.method.tables import with_columns
+from arealink.runs.names import IDS, SOURCES, Pair, keys_of, pair_of, pairing_of, qualified, with_names
 from arealink.spec.linkage import Spec
 from arealink.spec.source import Source
 
@@ -36,20 +39,36 @@ class Stated:
 
 def label_rows(spec: Spec, path: str, option: str) -> Iterator[tuple[int, Pair, Label]]:
     """Each record of a file with id_left, id_right and label, by its number. One with no label is passed over."""
-    opened = open_source(Source(path=path), dict.fromkeys(("id_left", "id_right", "label"), option), "table")
-    table = opened.head(MAX_LABELS + 1)
+    wanted = dict.fromkeys((*IDS, "label"), option)
+    table = open_source(Source(path=path), WithOthers(wanted) if qualified(spec) else wanted, "table").head(
+        MAX_LABELS + 1
+    )
     if len(table) > MAX_LABELS:
         raise InputError(f"{path} has over {MAX_LABELS:,} labels. Give a sample of them")
-    lefts, rights, labels = map(as_text, table.columns)
-    columns = (column.to_pylist() for column in (plain_ids(lefts), plain_ids(rights), labels))
+    table = with_columns(table, label=as_text(table["label"]), **{own: plain_ids(as_text(table[own])) for own in IDS})
+    table = with_names(spec, table) if {*SOURCES} <= {*table.column_names} else table
+    columns = (table[name].to_pylist() for name in wanted)
     for row, (left, right, label) in enumerate(zip(*columns, strict=True), 1):
         if label is None:
             continue
         spelling = "".join(filter(str.isalnum, label.lower()))
         signed = label.startswith("-") and spelling != ""
-        if spelling not in _SPELLINGS or signed or left is None or right is None or (spec.dedupe and left == right):
+        if (
+            spelling not in _SPELLINGS
+            or signed
+            or left is None
+            or right is None
+            or len({*keys_of(spec, (left, right))}) < 2
+        ):
             raise InputError(f"{path}, record {row}: give the ids of two records, and match, nonmatch or unsure")
-        yield row, ordered(spec, left, right), _SPELLINGS[spelling]
+        keys = keys_of(spec, (left, right))
+        if min(keys)[0] < 0:
+            remedy = f"Write it as {spec.sides[0]}:17, or add the columns source_left and source_right"
+            raise InputError(f"{path}, record {row}: an id does not name one of the sources. {remedy}")
+        if pairing_of(spec, pair := pair_of(spec, *keys)) is None:
+            cause = f"both records are of {spec.sides[keys[0][0]]}, which lists each person once"
+            raise InputError(f"{path}, record {row}: {cause}. Remove it, or remove once = true")
+        yield row, pair, _SPELLINGS[spelling]
 
 
 def stated_pairs(path: str, rows: Iterable[tuple[int, Pair, Label]]) -> Stated:
@@ -69,8 +88,10 @@ def check_agreement(spec: Spec, stated: Stated, answered: Mapping[Pair, bool], r
     for clash in implied.clashes.items():
         rows = sorted(stated.pairs[pair][1] for pair in clash if pair in stated.pairs)
         fault, other = f"give one record two matches, but the linkage is {spec.cardinality}", "change the cardinality"
-        if spec.dedupe:
+        if not implied.stated[clash[1]]:
             fault, other = "disagree: a chain of matches would join two records that are a nonmatch", "mend the chain"
+        elif spec.sources is not None:
+            fault, other = "give one person two records in a source that lists people once", "remove once = true"
         if len(rows) == 2:
             raise InputError(f"{stated.name}: records {rows[0]} and {rows[1]} {fault}. Remove one, or {other}")
         which = f"record {rows[0]}" if rows else "its labels"

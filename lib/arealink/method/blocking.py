@@ -15,12 +15,15 @@ from arealink.method.compare.layout import Layout
 from arealink.method.compare.tile import Pairs
 from arealink.method.compiled import compiled, inner
 from arealink.method.hashing import mix
+from arealink.spec.linkage import SOURCE_BITS
 
+_SOURCE = np.uint64(SOURCE_BITS)
 SMALL_BLOCK = 60  # in pairs, so that a side's records fit the bits of an integer
 
 
 def pass_keys(layout: Layout, codes: Hashes) -> Hashes:
-    """[records, passes]. A key is 0 if any part is missing, as is a date known only in part. Its lowest bit is 0."""
+    """[records, passes]. A key is 0 if any part is missing, as is a date known only in part. Its lowest
+    SOURCE_BITS bits are 0."""
     parts = np.full((len(layout.passes), max(1, *map(len, layout.passes))), -1)
     for p, (own, anchor) in enumerate(zip(layout.passes, _anchors(layout), strict=True)):
         parts[p, : len(own)] = sorted(own, key=lambda f: f != anchor)
@@ -82,7 +85,7 @@ def _fill_keys(codes: Hashes, fields: Ints, parts: Ints, dates: Flags, keys: Has
             for k in range(1, parts.shape[1]):
                 key = key * np.uint64(0x9E3779B97F4A7C15) + hashes[parts[p, k]]
                 present &= hashes[parts[p, k]] != 0
-            key = anchor & np.uint64(0xFFFF << 48) | max(key >> np.uint64(17) << np.uint64(1), np.uint64(2))
+            key = anchor & np.uint64(0xFFFF << 48) | max(key >> np.uint64(16 + SOURCE_BITS), np.uint64(1)) << _SOURCE
             keys[row, p] = key * np.uint64(present)
 
 

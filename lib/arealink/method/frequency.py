@@ -5,10 +5,11 @@ The model learns a weight for agreement in each band, so Smith counts for less t
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from arealink.method.arrays import Flags, Floats, Hashes, Ints
+from arealink.method.arrays import Floats, Hashes, Ints
 from arealink.method.compare.layout import BANDS
 from arealink.method.grouping import add_up, find, number
 from arealink.method.hashing import combine
@@ -55,7 +56,7 @@ def merge_common(parts: Sequence[Common]) -> Common:
     return Common(codes[kept], counts[kept], sum(part.total for part in parts), sum(part.squares for part in parts))
 
 
-def with_bands(codes: Hashes, common: Mapping[int, Common], locality: Ints, right: Flags, household: Ints) -> Hashes:
+def with_bands(codes: Hashes, common: Mapping[int, Common], locality: Ints, source: Ints, household: Ints) -> Hashes:
     """`codes` [records, fields] with the band of each field in `common`.
 
     A value's local count is of the other households that have it, so one large family does not make its name common.
@@ -66,8 +67,9 @@ def with_bands(codes: Hashes, common: Mapping[int, Common], locality: Ints, righ
         rows = np.flatnonzero(codes[:, f])
         example, value = number(combine(locality[rows] + 1, codes[rows, f]))
         once = number(household[rows] * len(example) + value)[0]
-        place, side = locality[rows[example]], right[rows[once]]
-        counts = np.maximum(*(add_up(value[once[chosen]], None, len(example)) for chosen in (side, ~side)))
+        place, own = locality[rows[example]], source[rows[once]]
+        by_source = (add_up(value[once[own == s]], None, len(example)) for s in np.flatnonzero(np.bincount(own)))
+        counts = reduce(np.maximum, by_source, np.zeros(len(example)))
         local = np.bincount(place, counts)[place]
         known = find(overall.codes, codes[rows[example], f])
         everywhere = np.append(overall.counts, 2)[known] / max(overall.total, 1)

@@ -1,4 +1,5 @@
-"""A whole linkage model: the pool, each area's parameters and the collective model; and the log odds that it gives."""
+"""A pairing's whole model: the pool, each area's parameters and the collective model; and the log odds that it
+gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,13 +15,16 @@ from arealink.method.estimate.fitted import Pool, class_logs, match_log_odds, po
 from arealink.method.estimate.table import OTHER, Columns
 from arealink.method.grouping import find
 from arealink.method.mixture import Mixture
-from arealink.method.tables import table_of, to_numpy
+from arealink.method.tables import table_of, take, to_numpy
+from arealink.spec.linkage import Spec
 
 DAMAGED = "{} is not an arealink model, or is damaged. Give the model.json of a run, as the run wrote it"
 
 
 @dataclass(frozen=True)
 class LinkageModel:
+    sources: tuple[str, ...]
+    """The names of its left and its right source."""
     columns: Sequence[str]
     levels: Sequence[Sequence[str]]
     passes: Sequence[str]
@@ -36,11 +40,6 @@ class LinkageModel:
         known = {name: k for k, name in enumerate(self.area_names, 2)}
         every = Mixture.stack([self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])])
         return every.take([*(known.get(name, 1) for name in names), 0])
-
-    def area_tables(self, names: Sequence[str], areas: Ints) -> pa.Table:
-        """The parameters of some `areas` (ascending) as rows, where `names` has the name of every area."""
-        mixture = self.for_areas([names[area] for area in areas])
-        return table_of(area=areas.astype(np.int64), shares=mixture.shares[:-1], tables=mixture.tables[:-1])
 
     def updated(self, pool: Pool, names: list[str], areas: Mixture | None) -> "LinkageModel":
         """With another pool, and `areas` in place of its own of those `names`."""
@@ -76,7 +75,7 @@ class LinkageModel:
         families = zip(pool.classes.dependence, (1, 1, passes), strict=True)
         if not all(each.fits(columns.sizes, classes) for family, classes in families for each in family):
             return False
-        if self.collective is None or not self.collective.corrections.size:  # a deduplication has none
+        if self.collective is None or not self.collective.corrections.size:  # an earlier format's deduplication
             return True
         pattern = np.zeros((1, columns.layout.pattern_width), np.uint32)
         features = features_of(columns, pool, Evidence(np.zeros(1), pattern, np.zeros(1, bool), np.zeros((1, 2), int)))
@@ -86,28 +85,73 @@ class LinkageModel:
         return all(own.size == blank[key].size for key, own in learned.items())
 
 
+def for_pairings(models: Sequence[LinkageModel], spec: Spec, name: str) -> list[LinkageModel]:
+    """The saved model of each of a configuration's pairings. Where there are several, they go by their sources."""
+    if len(models) == len(spec.pairings) == 1:
+        return [replace(models[0], sources=spec.names_of(spec.pairings[0]))]
+    saved = {model.sources: model for model in models}
+    for left, right in map(spec.names_of, spec.pairings):
+        if (left, right) not in saved:
+            remedy = "Give the sources the names and the order that it was fitted with, or leave out --model"
+            raise InputError(f"{name} has no model of {left} against {right}. {remedy}")
+    return [saved[spec.names_of(pairing)] for pairing in spec.pairings]
+
+
+def stacked_tables(tables: Sequence[Floats]) -> Floats:
+    """Several pairings' tables [areas, cells] as one, in which zeros fill up the shorter."""
+    width = max(each.shape[1] for each in tables)
+    return np.vstack([np.pad(each, [(0, 0), (0, width - each.shape[1])]) for each in tables])
+
+
+def area_tables(models: Sequence[LinkageModel], names: Sequence[str], areas: Ints) -> pa.Table:
+    """Rows of `AREA_TABLES`: every pairing's parameters in some `areas` (ascending), of all that have these `names`."""
+    mixtures = [model.for_areas([names[area] for area in areas]) for model in models]
+    return table_of(
+        area=np.tile(areas.astype(np.int64), len(models)),
+        shares=np.vstack([each.shares[:-1] for each in mixtures]),
+        tables=stacked_tables([each.tables[:-1] for each in mixtures]),
+        pairing=np.arange(len(models), dtype=np.int16).repeat(len(areas)),
+    )
+
+
 def area_logs(
-    columns: Columns, pool: Pool, tables: pa.Table | None, area: Ints, passes: Ints, levels: Levels
+    columns: Columns,
+    pools: Sequence[Pool],
+    tables: pa.Table | None,
+    pairing: int,
+    area: Ints,
+    passes: Ints,
+    levels: Levels,
 ) -> Floats:
-    """`class_logs` of rows that are sorted by `area`, by those areas' `area_tables`. Area -1 takes the pool's model."""
+    """`class_logs` of one pairing's rows, sorted by `area`, by those areas' `area_tables`. Area -1 takes the pool's."""
     own, group = np.unique(area, return_inverse=True)
-    mixture = pool.mixture
+    mixture = pools[pairing].mixture
     if tables is not None:
-        known, shares, cells = map(to_numpy, tables.columns)
-        areas = Mixture(mixture.sizes, mixture.interactions, shares, cells)
+        known, shares, cells, _ = map(to_numpy, take(tables, to_numpy(tables["pairing"]) == pairing).columns)
+        areas = Mixture(mixture.sizes, mixture.interactions, shares, cells[:, : mixture.tables.shape[1]])
         mixture = Mixture.stack([mixture, areas]).take(find(known, own) + 1)
-    return class_logs(columns, pool.classes, mixture, passes, levels, group)
+    return class_logs(columns, pools[pairing].classes, mixture, passes, levels, group)
 
 
 def pair_log_odds(
-    columns: Columns, pool: Pool, tables: pa.Table | None, areas: Ints, passes: Ints, pattern: Array
+    columns: Columns,
+    pools: Sequence[Pool],
+    tables: pa.Table | None,
+    pairing: Ints,
+    areas: Ints,
+    passes: Ints,
+    pattern: Array,
 ) -> Floats:
     """The log odds of any pairs, each alone: by its area's model if a pass proposes it within one, else the pool's."""
-    area, levels = scoring_area(areas, passes), columns.levels(pattern)
-    log_odds = match_log_odds(pooled_logs(columns, pool, passes, levels))
-    rows = np.flatnonzero(area >= 0)
-    if len(rows := rows[np.argsort(area[rows])]):
-        log_odds[rows] = match_log_odds(area_logs(columns, pool, tables, area[rows], passes[rows], levels[rows]))
+    area, levels, log_odds = scoring_area(areas, passes), columns.levels(pattern), np.empty(len(passes))
+    for k in np.unique(pairing).tolist():
+        if len(rows := np.flatnonzero((pairing == k) & (area < 0))):
+            log_odds[rows] = match_log_odds(pooled_logs(columns, pools[k], passes[rows], levels[rows]))
+        rows = np.flatnonzero((pairing == k) & (area >= 0))
+        if len(rows := rows[np.argsort(area[rows])]):
+            log_odds[rows] = match_log_odds(
+                area_logs(columns, pools, tables, k, area[rows], passes[rows], levels[rows])
+            )
     return log_odds
 
 

@@ -14,44 +14,81 @@ from arealink.method.compare.layout import Layout
 from arealink.method.compare.tile import Pairs, tile_starts
 from arealink.method.estimate.table import Columns
 from arealink.method.mixture import MISSING
-from arealink.method.tables import named, table_of, texts, to_arrow, to_numpy, whole
+from arealink.method.tables import named, table_of, take, texts, to_arrow, to_numpy, whole, with_columns
+from arealink.spec.linkage import Spec
+from arealink.spec.source import Pairing
 
 _BYTES = to_arrow(np.arange(256).astype(np.uint8))
 
 
 def compared_columns(records: pa.Table) -> pa.Table:
-    """What the kernel needs of some records."""
-    wanted = ("codes", "area", "number", "text_", "sound_", "rarity_")
+    """What a comparison task needs of some records."""
+    wanted = ("codes", "source", "suffixes", "area", "number", "text_", "sound_", "rarity_")
     return records.select([name for name in records.column_names if name.startswith(wanted)])
 
 
-def task_passes(
-    layout: Layout,
-    dedupe: bool,
-    records: pa.Table,
-    cached: pa.Table | None = None,
-    left: Flags | None = None,
-    right: Flags | None = None,
-) -> Iterator[tuple[int, Pairs, Levels | None]]:
-    """Each pass, the pairs of a task's records that it is the first to propose, and their `cached` similarities.
+class TaskPairs:
+    """The pairs of a comparison task, from its rows of `TASK_RECORDS` and perhaps its `cached` similarities."""
 
-    With `left` and `right`, only the pairs between the flagged records.
-    """
-    keys, start = pass_keys(layout, to_numpy(records["codes"])), 0
-    as_left, as_right = to_numpy(records["as_left"]), to_numpy(records["as_right"])
-    as_left, as_right = as_left if left is None else as_left * left, as_right if right is None else as_right * right
-    rank = to_numpy(records["number"]) if dedupe else NO_RANK
-    for p in range(keys.shape[1]):
-        bit, similarities = np.uint32(1 << p), None
-        pairs = block_pairs(keys, p, as_left & bit != 0, as_right & bit != 0, rank)
-        if cached is not None:
-            own = cached.slice(start, tile_starts(pairs.tiles)[-1] + LANES)
-            similarities, start = np.array([to_numpy(c.cast(pa.uint8())) for c in own.columns]), start + len(own)
-        yield p, pairs, similarities
+    def __init__(self, layout: Layout, records: pa.Table, cached: pa.Table | None = None) -> None:
+        self.records, self.cached = records, cached
+        self.keys, self.comparer = pass_keys(layout, to_numpy(records["codes"])), Comparer(layout, records)
+
+    def of(
+        self, pairing: Pairing, left: Flags | None = None, right: Flags | None = None
+    ) -> Iterator[tuple[int, Pairs, Levels]]:
+        """Each pass, the pairing's pairs that it is the first to propose, and their similarities.
+
+        With `left` or `right`, only the pairs whose record on that side is flagged.
+        """
+        source, start = to_numpy(self.records["source"]), 0
+        as_left, as_right = (
+            to_numpy(self.records[name]) * ((source == own) & (True if flags is None else flags))
+            for name, own, flags in zip(("as_left", "as_right"), pairing.sources, (left, right), strict=True)
+        )
+        rank = to_numpy(self.records["number"]) if pairing.within else NO_RANK
+        # Cached similarities line up only with all of a task's pairs.
+        cached = self.cached and of_pairing(self.cached, pairing) if left is None and right is None else None
+        for p in range(self.keys.shape[1]):
+            bit = np.uint32(1 << p)
+            pairs = block_pairs(self.keys, p, as_left & bit != 0, as_right & bit != 0, rank)
+            if not cached:
+                yield p, pairs, self.comparer.similarities(pairs)
+                continue
+            own = cached.drop_columns("pairing").slice(start, tile_starts(pairs.tiles)[-1] + LANES)
+            start += len(own)
+            yield p, pairs, np.array([to_numpy(column.cast(pa.uint8())) for column in own.columns])
+
+
+def with_pairing(table: pa.Table, pairing: Pairing) -> pa.Table:
+    return with_columns(table, pairing=np.full(len(table), pairing.number, np.int16))
+
+
+def of_pairing(table: pa.Table, pairing: Pairing) -> pa.Table:
+    """A pairing's rows of a table. Where they lie together they are not copied."""
+    rows = np.flatnonzero(to_numpy(table["pairing"]) == pairing.number)
+    return (
+        table.slice(rows[:1].sum(), len(rows))
+        if np.ptp(rows if len(rows) else 0) <= max(len(rows) - 1, 0)
+        else take(table, rows)
+    )
+
+
+def with_sources(table: pa.Table, spec: Spec, pairing: Pairing) -> pa.Table:
+    """A pairing's rows of a table of results. They name their sources if the run has several pairings."""
+    left, right = (named(np.full(len(table), source), spec.sides) for source in pairing.sources)
+    return with_columns(table, source_left=left, source_right=right) if len(spec.pairings) > 1 else table
+
+
+def about(spec: Spec, pairing: Pairing, message: str) -> str:
+    """A message about a pairing. It names its sources if the run has several pairings."""
+    left, right = spec.names_of(pairing)
+    where = f"Within {left}" if pairing.within else f"Between {left} and {right}"
+    return f"{where}: {message}" if len(spec.pairings) > 1 else message
 
 
 def similarity_table(similarities: Levels) -> pa.Table:
-    """One pass's similarities as `task_passes` takes them. Nearly all are zeros, which Parquet packs tightly."""
+    """One pass's similarities as `TaskPairs` takes them. Nearly all are zeros, which Parquet packs tightly."""
     columns = (pa.DictionaryArray.from_arrays(to_arrow(row), _BYTES) for row in similarities)
     return table_of(**{f"field_{k}": column for k, column in enumerate(columns)})
 

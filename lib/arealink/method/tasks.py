@@ -11,6 +11,8 @@ import numpy as np
 from arealink.method.arrays import Array, Flags, Floats, Hashes, Ints
 from arealink.method.compiled import compiled
 from arealink.method.grouping import find, runs
+from arealink.spec.linkage import MAX_SOURCES
+from arealink.spec.source import Pairing
 
 RECORD_COST = 60  # moving and loading a record for one pass, in comparisons of a pair
 TASK_COST = 60e6  # about a second
@@ -45,15 +47,21 @@ class ComparisonTasks:
         return len(self.bounds) + 1 + int((self.cut[:, 3] * self.cut[:, 4]).sum())
 
 
-def measure_blocks(tagged: Hashes, dedupe: bool) -> BlockSizes:
-    """From one pass's keys, each with its lowest bit set for a right record. A block's keys must all be here."""
+def measure_blocks(tagged: Hashes, pairings: Sequence[Pairing]) -> BlockSizes:
+    """From one pass's keys, each with its record's source in its lowest bits. A block's keys must all be here."""
     tagged = np.sort(tagged)
-    keys = tagged & ~np.uint64(1)
+    source = tagged & np.uint64(MAX_SOURCES - 1)
+    keys = tagged ^ source
     starts, sizes = runs(keys)
-    on_right = np.concatenate([[0], np.cumsum(tagged & np.uint64(1), dtype=np.int64)])
-    right = sizes if dedupe else on_right[starts + sizes] - on_right[starts]
-    left = sizes if dedupe else sizes - right
-    pairs = left * (left - 1.0) / 2 if dedupe else left * right.astype(float)
+    shared = np.flatnonzero(sizes > 1)
+    ends = [sorted({each.sources[end] for each in pairings}) for end in (0, 1)]
+    counts = {}
+    for s in {*ends[0], *ends[1]}:
+        before = np.concatenate([[0], np.cumsum(source == s)])
+        counts[s] = before[starts[shared] + sizes[shared]] - before[starts[shared]]
+    left, right, pairs = np.zeros((3, len(starts)))
+    left[shared], right[shared] = (sum(counts[s] for s in own) for own in ends)
+    pairs[shared] = sum(each.all_pairs(*(counts[s] for s in each.sources)) for each in pairings)
     listed = pairs >= _LARGE_BLOCK
     listed[np.argpartition(-pairs, min(_LISTED, len(pairs) - 1))[:_LISTED] if len(pairs) else []] = True
     listed &= pairs > 0

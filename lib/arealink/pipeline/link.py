@@ -17,7 +17,7 @@ from arealink.labels.stated import Stated, read_labels
 from arealink.method.compare.layout import lay_out
 from arealink.method.compare.similarities import similarity
 from arealink.method.estimate.table import Columns
-from arealink.method.linkage_model import LinkageModel
+from arealink.method.linkage_model import LinkageModel, for_pairings
 from arealink.pipeline.compare import count
 from arealink.pipeline.decide import choose_cutoffs, decide, write_patterns
 from arealink.pipeline.decide.rows import TOTALS
@@ -34,7 +34,7 @@ from arealink.pipeline.standardise.limits import check_limits
 from arealink.progress import log
 from arealink.runs.earlier_formats import with_first_defaults
 from arealink.runs.ownership import FORMAT, SUMMARY
-from arealink.runs.saved_model import copy_model, load_model, model_digest
+from arealink.runs.saved_model import copy_models, load_models, model_digest
 from arealink.runs.writer import Run, check_destination, open_run
 from arealink.schemas import PAIRS, RECORDS
 from arealink.schemas.stages import Counted, Estimated, Labels, PatternTable, Read, Resolved, Scored, Standardised
@@ -66,7 +66,7 @@ class Stages:
     run: Run
     inputs: list[Input]
     stated: Stated
-    saved: LinkageModel | None
+    saved: list[LinkageModel] | None
     started: float
 
     @cached_property
@@ -79,8 +79,9 @@ class Stages:
     @cached_property
     def standardised(self) -> Standardised:
         spec, work = self.job.spec, partial(standardise, self.job, self.read)
-        options = spec.model_dump(exclude={"model", "decision", "work", "output", "cardinality"})
-        return self.run.stage("standardise", "read", [options, spec.model.frequencies], Standardised, work)
+        options = spec.model_dump(exclude={"model", "decision", "work", "output", "cardinality", "rules"})
+        options |= {"frequencies": spec.model.frequencies, "passes": self.job.layout.pass_names}
+        return self.run.stage("standardise", "read", options, Standardised, work)
 
     @cached_property
     def counted(self) -> Counted:
@@ -105,7 +106,7 @@ class Stages:
     @cached_property
     def scored(self) -> Scored:
         work = partial(score, self.job, self.standardised, self.counted, self.labels, self.estimated)
-        return self.run.stage("score", "estimate", None, Scored, work)
+        return self.run.stage("score", "estimate", self.job.spec.rules.model_dump(), Scored, work)
 
     @cached_property
     def resolved(self) -> Resolved:
@@ -134,7 +135,7 @@ class Stages:
         tables = [write_patterns(job, self.standardised.areas, self.counted, draft)]
         if until != "patterns":
             draft.write_bytes("parameters.csv", read_bytes(f"{self.estimated.folder.uri}/parameters.csv"))
-            copy_model(self.estimated.folder, draft, self.scored.collective if last == "resolved" else None)
+            copy_models(self.estimated.folder, draft, self.scored.collective if last == "resolved" else [])
         if last == "resolved":
             summary, decided = self._decide(draft)
             tables += decided
@@ -186,11 +187,11 @@ def begin(
         running = None if all(Folder.at(place).local for place in places) else start()
         check_destination(request.out)
         inputs, stated = open_inputs(running, spec, request.tables), read_labels(spec, request.labels, request.out)
-        saved = None if request.model is None else load_model(request.model)
-        if saved is not None:
-            if saved.has(Columns(lay_out(first := with_first_defaults(spec)))):
-                spec = first
-            saved.check_fits(Columns(lay_out(spec)), str(request.model))
+        saved = None if request.model is None else for_pairings(load_models(request.model), spec, request.model)
+        if saved is not None and saved[0].has(Columns(lay_out(first := with_first_defaults(spec)))):
+            spec = first
+        for model in saved or ():
+            model.check_fits(Columns(lay_out(spec)), str(request.model))
         if running is None:
             running = start()
             if spec.work.files == "spark" or not all(each.data.fingerprint for each in inputs):

@@ -130,6 +130,8 @@ def _allows(column: Column, kind: str) -> bool:
         return bool(np.sort(column.counts)[-4:].sum() > 0.9 * column.filled)
     if kind in ("row", "id"):
         return column.share("[A-Z]{3} [A-Z]{2}") < 0.5
+    if kind == "suffix":
+        return column.share(r"^\W*(?:[JS]N?R|JUNIOR|SENIOR|I[IV]+|[234][NRT][DH])\b") > 0.5
     if kind == "category":
         return column.distinct <= 200
     return kind in ("household", "identifier", "area", "birthplace", "unit", "initial")

@@ -15,6 +15,7 @@ _HINTS = (
     ("row", r"^(?:(?:rec|record|row|line|unique|source|cluster|entity|true|match) ?)?(?:u*id|index|idx|key|nr|no|num"
             r"|number)(?: [lrab12])?$|^(?:rec|record|row|line|cluster|entity|[lrab12]|)$|^unnamed|^index level"),
     ("category", r"marital|civil\b|\bstatus\b|familienstand"),
+    ("suffix", r"suffix|\bsfx\b|^generation$"),
     ("email", r"\be ?mail|courriel|correo"),
     ("phone", r"phone|\b(?:tel|mobile?|cell|handy|movil|celular)\b|telef"),
     ("postcode", r"zip|post ?(?:al|code|nr|num|leit)|\b(?:plz|cp|cap|cep|pc|pcode)\b|pocztow"),

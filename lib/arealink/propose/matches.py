@@ -7,9 +7,8 @@ import numpy as np
 
 from arealink.method.arrays import Floats, Ints
 from arealink.method.grouping import spread
+from arealink.propose.alignment import PERSONAL, Aligned
 from arealink.propose.contents import joint
-from arealink.propose.pairing import PERSONAL, Paired
-from arealink.spec.settings import Cardinality
 
 ENOUGH = 30
 """So many likely matches can say whether a field agrees."""
@@ -19,62 +18,59 @@ _DISAGREEMENT, _NEAR = np.log(0.1), np.log(3)
 _SEVERAL = 0.05
 
 
-def likely_matches(fields: Sequence[Paired], records: int) -> Ints:
+def likely_matches(fields: Sequence[Aligned], records: int) -> Ints:
     """[pairs, 2]: rows of each sample. `records` is the size of the larger file."""
     if not fields:
         return np.zeros((0, 2), np.int64)
-    dedupe, size = len(fields[0].codes) == 1, len(fields[0].codes[0])
+    within, size = len(fields[0].codes) == 1, len(fields[0].codes[0])
     keys = [np.concatenate(each.codes) for each in sorted(fields, key=_bluntness)[:_KEYS]]
     found = []
     for key in [joint(*both) for both in combinations(keys, 2)] or keys:
-        left, right = _sharing(key, key) if dedupe else _sharing(key[:size], key[size:])
-        kept = (_weights(fields, left, right) > np.log(records) + 2) & ((left < right) | (not dedupe))
+        left, right = _sharing(key, key) if within else _sharing(key[:size], key[size:])
+        kept = (_weights(fields, left, right) > np.log(records) + 2) & ((left < right) | (not within))
         found.append(left[kept] << 32 | right[kept])
     return np.stack(np.divmod(np.unique(np.concatenate(found)), 1 << 32), axis=1)
 
 
-def agreement(paired: Paired, matches: Ints) -> float:
+def agreement(aligned: Aligned, matches: Ints) -> float:
     """The share of the matches that agree on a field, among those that have it; NaN if too few have it."""
-    left, right = paired.codes[0][matches[:, 0]], paired.codes[-1][matches[:, 1]]
+    left, right = aligned.codes[0][matches[:, 0]], aligned.codes[-1][matches[:, 1]]
     both = (left >= 0) & (right >= 0)
     return float((left == right)[both].mean()) if both.sum() >= ENOUGH else float("nan")
 
 
-def kappa(paired: Paired, matches: Ints) -> float:
+def kappa(aligned: Aligned, matches: Ints) -> float:
     """How much more often than chance the matches agree on a field: 1 if always, 0 if as by chance."""
-    return (agreement(paired, matches) - paired.u) / max(1 - paired.u, 1e-9)
+    return (agreement(aligned, matches) - aligned.u) / max(1 - aligned.u, 1e-9)
 
 
-def information(paired: Paired, matches: Ints) -> float:
+def information(aligned: Aligned, matches: Ints) -> float:
     """The evidence, in nats, that a field gives for an average match that has it; NaN if too few have it.
 
     This is the divergence of the matches' agreement from chance, so a field on which they never agree has some too.
     """
-    m, u = np.clip([agreement(paired, matches), paired.u], 1e-6, 1 - 1e-6)
+    m, u = np.clip([agreement(aligned, matches), aligned.u], 1e-6, 1 - 1e-6)
     return float(m * np.log(m / u) + (1 - m) * np.log((1 - m) / (1 - u)))
 
 
-def _bluntness(paired: Paired) -> float:
+def _bluntness(aligned: Aligned) -> float:
     """Low for a field that most records have and few share."""
-    return float(np.log(paired.u) * paired.filled)
+    return float(np.log(aligned.u) * aligned.filled)
 
 
-def cardinality(fields: Sequence[Paired], matches: Ints, shares: Sequence[float]) -> Cardinality:
-    """Whether either file has several records of one person. `shares` say how much of each file was sampled."""
+def repeats(fields: Sequence[Aligned], matches: Ints, shares: Sequence[float]) -> list[bool]:
+    """Whether each of two files has several records of one person. `shares` say how much of each file was sampled."""
     own = [each for each in fields if each.kind in PERSONAL]
     for each in own:  # twins and namesakes differ on something
         left, right = each.codes[0][matches[:, 0]], each.codes[1][matches[:, 1]]
         matches = matches[(left == right) | (left < 0) | (right < 0)]
     if not own or len(matches) < ENOUGH:
-        return "one-to-one"
+        return [False, False]
     # Namesakes gather on common names, and a person's second record does not: so only the rarer half can tell.
     weights = _weights(fields, *matches.T)
     matches = matches[weights >= np.median(weights)]
     extra = [len(matches) - len(np.unique(matches[:, 1 - side])) for side in (0, 1)]
-    many = [count > 2 + _SEVERAL * share * len(matches) for count, share in zip(extra, shares, strict=True)]
-    if many[0]:
-        return "many-to-many" if many[1] else "many-to-one"
-    return "one-to-many" if many[1] else "one-to-one"
+    return [count > 2 + _SEVERAL * share * len(matches) for count, share in zip(extra, shares, strict=True)]
 
 
 def _sharing(left: Ints, right: Ints) -> tuple[Ints, Ints]:
@@ -87,7 +83,7 @@ def _sharing(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     return rows, order[starts[left[rows] + 1] + place]
 
 
-def _weights(fields: Sequence[Paired], left: Ints, right: Ints) -> Floats:
+def _weights(fields: Sequence[Aligned], left: Ints, right: Ints) -> Floats:
     """A rough log likelihood ratio. Housemates share a household's fields, so those need a personal one to agree."""
     total, address, personal = np.zeros((3, len(left)))
     moved = np.zeros(len(left), bool)

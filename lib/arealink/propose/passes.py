@@ -8,12 +8,13 @@ from operator import and_, or_
 
 import numpy as np
 
-from arealink.method.arrays import Flags, Ints
+from arealink.method.arrays import Flags, Hashes, Ints
 from arealink.method.tables import to_numpy
 from arealink.method.tasks import RECORD_COST, measure_blocks
+from arealink.propose.alignment import Aligned, Matches
 from arealink.propose.matches import ENOUGH
-from arealink.propose.pairing import Paired
-from arealink.spec.linkage import AREA
+from arealink.spec.linkage import AREA, SOURCE_BITS
+from arealink.spec.source import Pairing
 
 ALL_PAIRS = 2e6
 LEAST_BUDGET, BUDGET_PER_RECORD = 4e7, 700
@@ -45,7 +46,7 @@ class _Key:
     name: str
     field: str
     codes: Ints
-    """For the counted rows of one sample and then of the other."""
+    """For the counted rows of each sample in turn."""
     agrees: int
     """A bit for each trial match."""
 
@@ -53,9 +54,11 @@ class _Key:
 @dataclass(frozen=True)
 class _PassSearch:
     keys: list[_Key]
-    records: Sequence[int]
-    right: Flags
-    """Which counted rows are of the right file."""
+    pairings: Sequence[Pairing]
+    scale: float
+    """The pairs in the whole files, for each pair of the counted rows."""
+    source: Hashes
+    """Of each counted row."""
     rich: bool
     """Whether there are so many telling fields that a match which agrees on only part of a date can still be linked."""
     counts: dict[_Pass, float] = field(default_factory=dict)
@@ -67,9 +70,8 @@ class _PassSearch:
             key = np.zeros(len(rows), np.uint64)
             for k in own:
                 key = key * np.uint64(0x9E3779B97F4A7C15) + self.keys[k].codes[rows].view(np.uint64)
-            found = measure_blocks(key << np.uint64(1) | self.right[rows], len(self.records) == 1).pairs
-            counted = np.bincount(self.right).tolist()
-            self.counts[own] = float(found * _all_pairs(self.records) / _all_pairs(counted))
+            found = measure_blocks(key << np.uint64(SOURCE_BITS) | self.source[rows], self.pairings)
+            self.counts[own] = float(found.pairs * self.scale)
         return self.counts[own]
 
     def finds(self, own: _Pass) -> int:
@@ -108,19 +110,33 @@ class _PassSearch:
         return top[1]
 
 
-def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence[int]) -> list[Choice]:
+def choose_passes(
+    fields: Mapping[str, Aligned], matches: Matches, records: Sequence[int], pairings: Sequence[Pairing]
+) -> list[Choice]:
     """Passes within a budget that grows with the files, or the one pass of all pairs if they are small."""
-    every = _all_pairs(records)
+    every = _all_pairs(pairings, records)
     if every <= ALL_PAIRS:
         return [Choice((), every, 1.0)]
-    counted = [min(len(codes), _COUNTED_ROWS) for codes in next(iter(fields.values())).codes]
-    telling = sum(each.u < 0.05 and bool((each.codes[0] >= 0).mean() > 0.5) for each in fields.values())
-    search = _PassSearch(_keys(fields, matches), records, np.arange(sum(counted)) >= counted[0], telling > 3)
+    sampled = np.array([len(codes) for codes in next(iter(fields.values())).codes])
+    counted = np.minimum(sampled, _COUNTED_ROWS)
+    if len(pairings) > 1:  # one rate for all the files, so that one scale serves all their pairs
+        counted = (
+            np.ceil(np.array(records) * min((sampled / records).min(), counted.sum() / sum(records)))
+            .astype(int)
+            .clip(max=sampled)
+        )
+    views = {name: [view for view, _ in each.views(matches)] for name, each in fields.items()}
+    telling = sum(any(each.u < 0.05 and (each.codes[0] >= 0).mean() > 0.5 for each in own) for own in views.values())
+    source, scale = (
+        np.arange(len(records), dtype=np.uint64).repeat(counted),
+        every / _all_pairs(pairings, counted.tolist()),
+    )
+    search = _PassSearch(_keys(fields, matches, counted), pairings, scale, source, telling > 3)
     budget, moving = max(LEAST_BUDGET, BUDGET_PER_RECORD * sum(records)), RECORD_COST * sum(records)
     overhead = max(moving, budget / MOST_PASSES)  # a pass also adds a class to the model
     chosen: list[_Pass] = []
     # Among codes alone, likely matches are mostly chance, and can say nothing of what other passes would add.
-    if not any(each.personal for each in fields.values()):
+    if not any(each.personal for own in views.values() for each in own):
         chosen = [(k,) for k, key in enumerate(search.keys) if key.name == AREA and search.pairs((k,)) <= budget]
     for _ in range(0 if chosen else MOST_PASSES):
         room = budget - moving - sum(search.pairs(own) + moving for own in chosen)
@@ -137,8 +153,8 @@ def choose_passes(fields: Mapping[str, Paired], matches: Ints, records: Sequence
     ]
 
 
-def _all_pairs(records: Sequence[int]) -> float:
-    return records[0] * (records[0] - 1) / 2 if len(records) == 1 else float(records[0]) * records[1]
+def _all_pairs(pairings: Sequence[Pairing], records: Sequence[int]) -> float:
+    return float(sum(each.all_pairs(*(records[source] for source in each.sources)) for each in pairings))
 
 
 def _go_together(key: _Key, others: Sequence[_Key]) -> bool:
@@ -147,21 +163,37 @@ def _go_together(key: _Key, others: Sequence[_Key]) -> bool:
     return not same or (len(same) == 1 and key.field not in (key.name, same[0].name) and key is not same[0])
 
 
-def _keys(fields: Mapping[str, Paired], matches: Ints) -> list[_Key]:
+def _trials(matches: Matches, sizes: Sequence[int], rng: np.random.Generator) -> tuple[Ints, Flags]:
+    """[2, _TRIALS]: rows of the stacked samples, from each two files alike; and whether each is a likely match. Where
+    there are too few of those, it is two rows at random."""
+    starts, rows, known = np.cumsum([0, *sizes]), [], []
+    for (files, own), size in zip(
+        matches.items(), map(len, np.array_split(np.arange(_TRIALS), len(matches))), strict=True
+    ):
+        known.append(np.full(size, enough := len(own) >= ENOUGH))
+        drawn = own[rng.integers(len(own), size=size)].T if enough else rng.integers(1 << 30, size=(2, size))
+        rows.append([starts[file] + end % sizes[file] for file, end in zip(files, drawn, strict=True)])
+    return np.hstack(rows), np.concatenate(known)
+
+
+def _keys(fields: Mapping[str, Aligned], matches: Matches, counted: Ints) -> list[_Key]:
     rng = np.random.default_rng(0)
-    known = len(matches) >= ENOUGH
-    trials = matches[rng.integers(len(matches), size=_TRIALS)].T if known else rng.integers(1 << 30, size=(2, _TRIALS))
+    trials, known = _trials(matches, [len(codes) for codes in next(iter(fields.values())).codes], rng)
+    views = {name: [view for view, _ in each.views(matches)] for name, each in fields.items()}
+    u = {name: max(view.u for view in own) for name, own in views.items()}
     carelessness, moved = rng.gamma(2, 0.5, _TRIALS), rng.random(_TRIALS) < _MOVE
     keys = []
-    usable = [(name, each) for name, each in fields.items() if not each.settings.get("gap") and each.kind != "age"]
-    if {"given_name", "surname"} <= {each.kind for _, each in usable if each.filled > 0.5}:
+    usable = [(name, each) for name, each in fields.items() if not each.settings.get("gaps") and each.kind != "age"]
+    if {"given_name", "surname"} <= {
+        each.kind for name, each in usable if sum(view.filled > 0.5 for view in views[name]) == len(matches)
+    }:
         usable = [(name, each) for name, each in usable if each.kind != "full_name"]  # its parts find its pairs too
-    for name, each in sorted(usable or fields.items(), key=lambda item: item[1].u)[:_MOST_KEYS]:
-        left, right = (each.codes[side][trials[side] % len(each.codes[side])] for side in (0, -1))
-        right = right if known else np.where(right < 0, -1, left)
-        wrong = rng.random(_TRIALS) < _ERROR * carelessness * (1 - each.u) * (1 if known else 2)
+    for name, each in sorted(usable or fields.items(), key=lambda item: u[item[0]])[:_MOST_KEYS]:
+        left, right = np.concatenate(each.codes)[trials]
+        right = np.where(known | (right < 0), right, left)
+        wrong = rng.random(_TRIALS) < _ERROR * carelessness * (1 - u[name]) * np.where(known, 1, 2)
         gone = moved & each.field.in_household & (each.kind != "surname")
-        codes = np.concatenate([own[:_COUNTED_ROWS] for own in each.codes])
+        codes = np.concatenate([own[:size] for own, size in zip(each.codes, counted, strict=True)])
         where = rng.integers(4, size=_TRIALS)  # which part an error hits; the last stands for all of them
         for part, (key, recode) in enumerate(_derived(name, each).items()):
             a, b = (np.append(recode, -1)[side] for side in (left, right))
@@ -171,14 +203,14 @@ def _keys(fields: Mapping[str, Paired], matches: Ints) -> list[_Key]:
     return keys
 
 
-def _derived(name: str, paired: Paired) -> dict[str, Ints]:
+def _derived(name: str, aligned: Aligned) -> dict[str, Ints]:
     """The field itself and the keys made from it, each as a code for every value."""
-    codes: dict[str, Ints] = {name: np.arange(len(paired.values))}
-    if paired.field.kind == "date":
-        dates = to_numpy(paired.values)
+    codes: dict[str, Ints] = {name: np.arange(len(aligned.values))}
+    if aligned.field.kind == "date":
+        dates = to_numpy(aligned.values)
         parts = {"year": dates // 10_000, "month": dates // 100 % 100, "day": dates % 100}
         codes[name] = np.where(np.all(list(parts.values()), axis=0), codes[name], -1)
         codes |= {f"{part}({name})": np.where(values > 0, values, -1) for part, values in parts.items()}
-    elif paired.ends:
-        codes[f"prefix({name}, 3)"] = paired.ends[0]
+    elif aligned.ends:
+        codes[f"prefix({name}, 3)"] = aligned.ends[0]
     return {key: values.astype(np.int64) for key, values in codes.items()}

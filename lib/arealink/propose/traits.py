@@ -39,6 +39,8 @@ class Trait:
 
 @dataclass(frozen=True)
 class File:
+    side: str
+    """Its name as a source."""
     sample: FileSample
     id: str | None
     household: str | None
@@ -50,7 +52,7 @@ class File:
         return [trait for trait in self.traits if trait.kind in kinds]
 
 
-def understand(sample: FileSample) -> File:
+def understand(side: str, sample: FileSample) -> File:
     left_out = {}
     columns = []
     for position, name in enumerate(sample.table.column_names):
@@ -69,7 +71,7 @@ def understand(sample: FileSample) -> File:
             household = column.name
         elif kind == "row" or _numbers_rows(column, sample):
             left_out[column.name] = "it looks like an id, and an id is never evidence"
-        elif column.filled >= 20 and usual > (0.995 if kind in _CODED else 0.95):
+        elif column.filled >= 20 and kind != "suffix" and usual > (0.995 if kind in _CODED else 0.95):
             left_out[column.name] = "it is nearly constant"
         else:
             traits.append(Trait(kind, (column,)))
@@ -78,7 +80,9 @@ def understand(sample: FileSample) -> File:
         traits = step(traits)
     for trait, repeated in list(_repeats(traits)):
         left_out[trait.first.name] = f"it repeats {' and '.join(repeated)}"
-    return File(sample, own_id, household, [trait for trait in traits if trait.first.name not in left_out], left_out)
+    return File(
+        side, sample, own_id, household, [trait for trait in traits if trait.first.name not in left_out], left_out
+    )
 
 
 def _credible(columns: list[Column], kinds: dict[str, str]) -> dict[str, str]:

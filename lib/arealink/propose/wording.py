@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from arealink.propose.matches import kappa
-from arealink.propose.pairing import SIDES, Paired
+from arealink.propose.alignment import Aligned, Matches
+from arealink.propose.matches import agreement
 from arealink.propose.proposal import Proposal
 
 _CARDINALITIES = {
@@ -25,7 +25,7 @@ def as_toml(proposal: Proposal, folder: Path) -> str:
     files = proposal.files
     own: dict[str, list[str | None]] = {
         "id": [file.id for file in files],
-        "area": [t.first.name for t in proposal.area.traits] if proposal.area else [],
+        "area": [t.first.name for t in proposal.area.present] if proposal.area else [],
     }
     shared = {key: names[0] for key, names in own.items() if len(set(names)) == 1 and names[0]}
     # At the top level, the area's column is also another name for the area in a pass.
@@ -37,43 +37,67 @@ def as_toml(proposal: Proposal, folder: Path) -> str:
     if proposal.household:
         lines.append(f"household = {_value(proposal.household)}")
     if len(files) == 2:
-        lines += ["", _comment(_CARDINALITIES[proposal.cardinality]), f"cardinality = {_value(proposal.cardinality)}"]
+        lines += [
+            "",
+            _comment(_CARDINALITIES[_cardinality(proposal)]),
+            f"cardinality = {_value(_cardinality(proposal))}",
+        ]
     lines += ["", "# A pair is compared if it agrees on every key of some pass. `arealink blocks` counts them exactly."]
     lines += ["passes = [", *(f"    {_value(keys)},  # {note}" for keys, note in _passes(proposal)), "]"]
-    for k, (side, file) in enumerate(zip(SIDES, files, strict=False)):
+    for k, file in enumerate(files):
         source = file.sample.source
-        lines += ["", f"[{side}]", f"path = {_value(_from_folder(str(source.path), folder))}"]
+        lines += [
+            "",
+            f"[sources.{_key(file.side)}]" if files[2:] else f"[{file.side}]",
+            f"path = {_value(_from_folder(str(source.path), folder))}",
+        ]
+        lines += [f"once = {_value(proposal.once[k])}  # whether it lists each person once"] if files[2:] else []
         lines += [f"encoding = {_value(source.encoding)}"] if source.encoding != "utf-8" else []
         lines += ["header = false  # so its columns are column_1, column_2 and so on"] if source.header is False else []
         lines += [
             f"{key} = {_value(names[k])}" for key, names in own.items() if key not in shared and names and names[k]
         ]
     lines += ["", "# A field's role brings its standardisation and its levels.", "[fields]"]
-    for name, paired in proposal.fields.items():
-        settings = _settings(name, paired)
-        agreement = kappa(paired, proposal.matches) * (1 - paired.u) + paired.u
-        note = "" if np.isnan(agreement) else f"  # {agreement:.0%} of likely matches agree exactly"
+    for name, aligned in proposal.fields.items():
+        settings = _settings(name, aligned, [file.side for file in files])
+        note = _agreement(aligned, proposal.matches)
         lines.append(f"{name} = {_value(settings if len(settings) > 1 else settings['role'])}{note}")
     return "\n".join([*lines, "", *map(_comment, _left_out(proposal))]).rstrip() + "\n"
 
 
 def describe(proposal: Proposal) -> str:
-    lines = [*_notes(proposal), *([_CARDINALITIES[proposal.cardinality]] if proposal.files[1:] else []), "Fields:"]
-    for paired in proposal.fields.values():
-        columns = dict.fromkeys(" + ".join(t.names) + (f" ({t.part})" if t.part else "") for t in paired.traits)
-        lines.append(f"  {' with '.join(columns)}: {paired.field.role}")
+    lines = [
+        *_notes(proposal),
+        *([_CARDINALITIES[_cardinality(proposal)]] if len(proposal.files) == 2 else []),
+        "Fields:",
+    ]
+    for aligned in proposal.fields.values():
+        columns = dict.fromkeys(" + ".join(t.names) + (f" ({t.part})" if t.part else "") for t in aligned.present)
+        lines.append(f"  {' with '.join(columns)}: {aligned.field.role}")
     lines += ["Passes:", *(f"  {' + '.join(keys) or 'all pairs'}: {note}" for keys, note in _passes(proposal))]
     return "\n".join(map(_printable, [*lines, *_left_out(proposal)]))
 
 
+def _agreement(aligned: Aligned, matches: Matches) -> str:
+    shares, pairs = np.array([(agreement(view, own), len(own)) for view, own in aligned.views(matches)]).T
+    if not (known := ~np.isnan(shares)).any():
+        return ""
+    return f"  # {np.average(shares[known], weights=pairs[known]):.0%} of likely matches agree exactly"
+
+
+def _cardinality(proposal: Proposal) -> str:
+    return "-to-".join("one" if once else "many" for once in proposal.once)
+
+
 def _notes(proposal: Proposal) -> Iterator[str]:
-    for side, file in zip(SIDES, proposal.files, strict=False):
+    for file, once in zip(proposal.files, proposal.once, strict=True):
         sample = file.sample
         size = f"{sample.records:,} records" if sample.whole else f"about {sample.records:,} records, not all read"
         ids = f"its id is {file.id}" if file.id else "no column is a unique id, so row numbers serve"
-        yield f"The {side} file has {size}; {ids}."
+        people = " It lists each person once." if once else " It has several records of some people."
+        yield f"The {file.side} file has {size}; {ids}." + people * (len(proposal.files) > 2)
     if area := proposal.area:
-        yield f"The area is {area.traits[0].first.name}: each of its {len(area.values):,} values gets its own model."
+        yield f"The area is {area.present[0].first.name}: each of its {len(area.values):,} values gets its own model."
     else:
         yield "No column looks like an area, so one model serves all records."
     if proposal.household:
@@ -89,27 +113,37 @@ def _passes(proposal: Proposal) -> Iterator[tuple[tuple[str, ...], str]]:
 
 
 def _left_out(proposal: Proposal) -> Iterator[str]:
-    left, right = proposal.left_out[0], proposal.left_out[-1]
-    if left or right:
+    if any(proposal.left_out):
         yield "Left out:"
-    for side, own, other in (("left", left, right), ("right", right, left)):
+    for k, (file, own) in enumerate(zip(proposal.files, proposal.left_out, strict=True)):
         for name, reason in own.items():
-            if other.get(name) != reason:
-                yield f"  {name} ({side}): {reason}"
-            elif side == "left":
+            if any(other.get(name) != reason for other in proposal.left_out):
+                yield f"  {name} ({file.side}): {reason}"
+            elif k == 0:
                 yield f"  {name}: {reason}"
 
 
-def _settings(name: str, paired: Paired) -> dict[str, Any]:
-    settings = {"role": paired.settings["role"]}
-    columns = [trait.names if trait.names[1:] else trait.names[0] for trait in paired.traits]
-    if len(set(columns)) == 1:
-        settings |= {} if columns[0] == name else {"column": columns[0]}
-    else:
-        settings |= {side: column for side, column in zip(SIDES, columns, strict=True) if column != name}
-    parts = [trait.part for trait in paired.traits]
-    keys = ["part"] if len(set(parts)) == 1 else ["left_part", "right_part"]
-    return settings | {key: part for key, part in zip(keys, parts, strict=False) if part} | paired.settings
+def _settings(name: str, aligned: Aligned, sides: list[str]) -> dict[str, Any]:
+    """With two files, a key for each source is written in short: `left`, `right_part`, `gap`."""
+    traits = {side: trait for side, trait in zip(sides, aligned.traits, strict=True) if trait}
+    columns = {side: trait.names if trait.names[1:] else trait.names[0] for side, trait in traits.items()}
+    settings = {"role": aligned.settings["role"]} | ({"sources": [*traits]} if len(traits) < len(sides) else {})
+    gaps = dict(zip(sides, aligned.settings.get("gaps", ()), strict=False))
+    for key, short, values, default in (
+        ("column", "{}", columns, name),
+        ("part", "{}_part", {side: trait.part for side, trait in traits.items()}, None),
+        ("gap", "gap", gaps, 0),
+    ):
+        own = {side: value for side, value in values.items() if value != default}
+        if own and len({*values.values()}) == 1:
+            settings[key] = next(iter(own.values()))
+        elif own:
+            settings |= {f"{key}s": own} if sides[2:] else {short.format(side): value for side, value in own.items()}
+    return settings | {key: value for key, value in aligned.settings.items() if key != "gaps"}
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _value(name)
 
 
 def _from_folder(path: str, folder: Path) -> str:
@@ -123,7 +157,7 @@ def _from_folder(path: str, folder: Path) -> str:
 
 def _value(value: Any) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
+        return "{ " + ", ".join(f"{_key(key)} = {_value(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_value, value))}]"
     if isinstance(value, str):

@@ -21,7 +21,10 @@ MOST = 10
 
 def compare(this: Results, other: Results) -> dict[str, Any]:
     if this.sides != other.sides:
-        raise InputError("one run is a deduplication and the other links two files. Give --against a run of one kind")
+        sources = " and ".join(this.sides), " and ".join(other.sides)
+        raise InputError(
+            "one run has the sources {}, and the other {}. Give --against a run of one kind".format(*sources)
+        )
     now, then = _figures(this), _figures(other)
     own, theirs = settings(this), settings(other)
     (links, link_areas, review), (old_links, old_areas, old_review) = _decided(this), _decided(other)
@@ -71,7 +74,7 @@ def _figures(results: Results) -> dict[str, float]:
 def _decided(results: Results) -> tuple[Hashes, Hashes, Hashes]:
     """Hashes of the links, of their areas, and of the pairs in review."""
     parts = [(np.zeros(0, np.uint64),) * 3]
-    for pairs in results.run.parts("pairs", ["id_left", "id_right", "area", "decision"]):
+    for pairs in results.run.named_pairs(["area", "decision"]):
         left, right, area, decision = (column.cast(pa.string()) for column in pairs.columns)
         keys, areas = combine(hash_text(left), hash_text(right)), hash_text(area)
         link, review = (to_numpy(pc.equal(decision, name)) for name in ("link", "review"))

@@ -16,9 +16,10 @@ from arealink.labels.stated import Stated, read_labels
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.rule import DECISIONS, Edges, decide_pairs
 from arealink.method.mixture import MISSING
-from arealink.method.tables import named, table_of, to_numpy, whole, with_columns
+from arealink.method.tables import among, named, table_of, to_numpy, whole, with_columns
 from arealink.rescore.models import SUREST, Reviewed, candidates, validate
 from arealink.runs.finished import Finished
+from arealink.runs.names import IDS, pairings_of, with_names
 from arealink.runs.ownership import check_ours, replace_ours
 from arealink.runs.writer import open_run
 from arealink.schemas import NO_AREA
@@ -41,11 +42,12 @@ def rescore(run: str, labels: str) -> dict[str, Any]:
     with open_run(finished.folder):
         check_ours(finished.folder, [FOLDER])
         pairs = finished.table("pairs")
-        pairs = pairs.sort_by([("id_left", "ascending"), ("id_right", "ascending")])
-        ends, answer = _records(pairs, spec.dedupe), _answers(pairs, stated)
+        pairs = pairs.take(pc.sort_indices(with_names(spec, pairs), [(name, "ascending") for name in IDS]))
+        by_name = with_names(spec, pairs)
+        ends, answer = _records(by_name, spec), _answers(by_name, stated)
         probability = to_numpy(pairs["probability"])
-        # A pair that the run was given the label of has that label for its probability, so it can test nothing.
-        given = to_numpy(pc.equal(pairs["flag"].cast(pa.string()), "labelled"))
+        # A pair that the run had a label or a rule for has that for its probability, so it can test nothing.
+        given = among(pairs["flag"], ["labelled", "rule", "conflict"])
         rows = np.flatnonzero((answer != 0) & ~given)
         match, groups = answer[rows] > 0, record_groups(*ends[rows].T)
         if min(len(np.unique(groups[kind])) for kind in (match, ~match)) < LEAST_LABELS:
@@ -87,11 +89,11 @@ def rescore(run: str, labels: str) -> dict[str, Any]:
     return report
 
 
-def _records(pairs: pa.Table, dedupe: bool) -> Ints:
+def _records(pairs: pa.Table, spec: Spec) -> Ints:
     """[pairs, 2]: a number for each record."""
     ids = pa.concat_arrays([whole(pairs[name]) for name in ("id_left", "id_right")]).dictionary_encode()
     ends = to_numpy(ids.indices).astype(np.int64).reshape(2, -1).T
-    return np.asarray(ends + np.array([0, 0 if dedupe else len(ids.dictionary)]))
+    return np.asarray(ends + np.array([0, 0 if spec.right is None else len(ids.dictionary)]))
 
 
 def _answers(pairs: pa.Table, stated: Stated) -> Ints:
@@ -127,13 +129,15 @@ def _decided(run: Finished, pairs: pa.Table, ends: Ints, probability: Floats, an
     spec, areas = run.spec, read_sheet(run.folder, "areas.csv", ["area", "flags"])
     area = to_numpy(pc.index_in(pairs["area"].cast(pa.string()).fill_null(NO_AREA), whole(areas["area"])))
     probability = np.where(answer != 0, answer > 0, probability)
-    for record in ends.T[list(spec.exclusive)]:
-        taken = np.bincount(record, answer > 0)[record] > 0
-        probability = np.where(taken & (answer <= 0), 0, probability)
-        probability /= np.maximum(np.bincount(record, probability), 1)[record]
-    edges = Edges(ends, to_numpy(pairs["pair_probability"]), probability, answer)
     link, review = (to_numpy(areas[f"{name}_probability"].cast(pa.float64()))[area] for name in ("link", "review"))
-    decision = decide_pairs(edges, int(ends.max()) + 1, spec.exclusive, link, review)[0]
+    edges, decision = Edges(ends, to_numpy(pairs["pair_probability"]), probability, answer), np.empty(len(ends), int)
+    numbers = pairings_of(spec, with_names(spec, pairs))
+    for pairing in spec.pairings:
+        own = np.flatnonzero(numbers == pairing.number)
+        for record in ends[own].T[list(pairing.exclusive)]:
+            probability[own] *= (np.bincount(record, answer[own] > 0)[record] == 0) | (answer[own] > 0)
+            probability[own] /= np.maximum(np.bincount(record, probability[own]), 1)[record]
+        decision[own] = decide_pairs(edges.take(own), int(ends.max()) + 1, pairing.exclusive, link[own], review[own])[0]
     return with_columns(
         pairs,
         probability=probability,

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from arealink.errors import InputError
 from arealink.files.storage import json_bytes, read_bytes
-from arealink.labels.answers import Label, Marks, Pair, latest, read_entries, unchanged
+from arealink.labels.answers import Label, Marks, latest, read_entries, unchanged
 from arealink.method import strata
 from arealink.method.arrays import Floats, Ints
 from arealink.method.grouping import add_up, runs, spread
@@ -21,6 +21,7 @@ from arealink.method.strata import LINK_EDGES, LINK_STRATA, OTHER_EDGES, STRATA,
 from arealink.method.tables import among, take, texts, to_numpy, with_columns
 from arealink.review.records import Records
 from arealink.runs.finished import Finished
+from arealink.runs.names import Pair
 from arealink.runs.ownership import check_ours, replace_ours
 
 FORMAT = 1
@@ -63,7 +64,7 @@ def draw(run: Finished, size: int, seed: int) -> tuple[pa.Table, Ints, Floats]:
     """
     pairs, errors = np.zeros(STRATA, np.int64), np.zeros(STRATA)
     held: list[pa.Table] = []
-    for part in run.parts("pairs", ["id_left", "id_right", "probability", "decision"]):
+    for part in run.named_pairs(["probability", "decision"]):
         probability, linked = to_numpy(part["probability"]), among(part["decision"], texts(["link"]))
         stratum = strata.stratum_of(probability, linked)
         pairs += np.bincount(stratum, minlength=STRATA)

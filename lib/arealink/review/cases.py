@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import Any
 
 from arealink.errors import InputError
-from arealink.labels.answers import Answer, Pair
-from arealink.labels.implied import ordered
-from arealink.review.records import Key, Record, Records
+from arealink.labels.answers import Answer
+from arealink.review.records import Record, Records
+from arealink.runs.names import Key, Pair, name_of, pair_of
 
 MOST_RIVALS = 100
 MOST_HOUSEMATES = 20
@@ -32,16 +32,24 @@ def case_of(records: Records, pair: Pair, answers: Mapping[Pair, Answer], blind:
         return {"pair": own, **({} if blind else known)}
 
     def joining(side: int, other: Key) -> Pair:
-        ids = keys[side][1], other[1]
-        return ordered(records.run.spec, ids[side], ids[1 - side])
+        return pair_of(records.run.spec, keys[side], other)
 
     def linked(side: int, mate: Record) -> str | None:
         across = {other.key for other in households[1 - side][0]}
         likely = (records.keys(own) for own, probability in posterior.items() if probability >= 0.5)
-        return next((a[1] for both in likely for a, b in (both, both[::-1]) if b == mate.key and a in across), None)
+        return next(
+            (
+                name_of(records.run.spec, a)
+                for both in likely
+                for a, b in (both, both[::-1])
+                if b == mate.key and a in across
+            ),
+            None,
+        )
 
     sides = [
         {
+            "source": records.run.spec.sides[key[0]],
             "record": _row(two[key], two[keys[1 - side]]),
             "rivals": [
                 {**_row(found[rival], two[key]), **judged(joining(side, rival))}
@@ -60,7 +68,7 @@ def case_of(records: Records, pair: Pair, answers: Mapping[Pair, Answer], blind:
 
 def _row(record: Record, against: Record | None) -> dict[str, Any]:
     cells = [_cell(value, against.values[name] if against else None) for name, value in record.values.items()]
-    return {"id": record.id, "cells": cells}
+    return {"id": record.name, "cells": cells}
 
 
 def _cell(value: str, other: str | None) -> dict[str, Any]:

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.errors import InputError
-from arealink.labels.answers import Pair, latest, read_entries
-from arealink.labels.implied import ordered
+from arealink.labels.answers import latest, read_entries
 from arealink.method.arrays import Array, Ints
 from arealink.method.blocking import pass_keys
 from arealink.method.compare.encode import BAND_BITS
@@ -17,13 +16,17 @@ from arealink.method.compare.layout import ABSENT, STATES_PER_INTEGER, Layout
 from arealink.method.decide.collective import features_of
 from arealink.method.decide.components import UNDECIDED, evidence_of, graph_of
 from arealink.method.decide.housemates import HOUSEHOLD_STATUSES
+from arealink.method.decide.rules import CONFIRMED, FIRST_RULE, Conflicts, answers
 from arealink.method.estimate.fitted import probability_of
 from arealink.method.estimate.table import Columns
-from arealink.method.linkage_model import pair_log_odds
+from arealink.method.linkage_model import area_tables, pair_log_odds
 from arealink.method.pair_tables import compare_listed, level_columns
 from arealink.method.tables import take, to_numpy
-from arealink.review.records import Candidate, Key, Record, Records
+from arealink.review.records import Candidate, Record, Records
 from arealink.runs.finished import Finished
+from arealink.runs.lookup import as_arrays, rows_of
+from arealink.runs.names import SOURCES, Key, Pair, key_of, keys_of, pair_of, pairing_of, qualified
+from arealink.spec.source import Pairing
 
 BIT = float(np.log(2))
 CERTAIN = 1 - 1e-12
@@ -33,7 +36,8 @@ MOST_RIVALS = 20
 
 @dataclass(frozen=True)
 class Contribution:
-    """`weight` is added to the log2 odds, and `probability` is where that leaves them. A label has no weight."""
+    """`weight` is added to the log2 odds, and `probability` is where that leaves them. A label or a rule has no
+    weight."""
 
     kind: str
     name: str
@@ -72,36 +76,47 @@ def explain(run: str, first: str, second: str | None = None, *, right: bool = Fa
     """Explain a pair or, given one id, that record's best pair. With `right`, that one id is in the right file."""
     records = Records(Finished.at(run))
     spec = records.run.spec
-    if right and (second is not None or spec.dedupe):
+    if right and (second is not None or spec.sides != ("left", "right")):
         raise InputError("--right is for one id of the right file. For a pair, give the left id and then the right")
-    if spec.dedupe and first == second:
+    keys = [key_of(spec, first, right=right)] if second is None else list(records.keys((first, second)))
+    if len({*keys}) < len(keys):
         raise InputError("a record is not compared with itself. Give two ids, or one")
-    keys = [(right, first)] if second is None else list(records.keys((first, second)))
     found = _existing(records, keys)
     if second is None:
-        second = records.outcome(keys[0])["partner"]
-        kept = [] if second is not None else records.candidates(keys)
-        if second is None and not kept:
+        outcome = records.outcome(keys[0])
+        if outcome["partner"] is not None:
+            source = outcome.get("partner_source") or spec.sides[-1 - keys[0][0]]
+            keys.append((spec.sides.index(source), outcome["partner"]))
+        elif kept := records.candidates(keys):
+            keys = list(records.keys(kept[0].pair))
+        else:
             return Explanation([_shown(records, found[0])], _passes(records, keys))
-        first, second = kept[0].pair if second is None else (second, first) if right else (first, second)
-    return _explain_pair(records, ordered(spec, first, second))
+    if (pairing := pairing_of(spec, pair := pair_of(spec, *keys))) is None:
+        raise InputError(f"{spec.sides[keys[0][0]]} lists each person once, so its records are not compared")
+    return _explain_pair(records, pair, pairing)
 
 
 def _existing(records: Records, keys: list[Key]) -> list[Record]:
-    found = records.find([*keys, *((not right, name) for right, name in keys)])
-    for place, (right, name) in enumerate(keys):
-        if (right, name) not in found:
-            file = "the file" if records.run.spec.dedupe else f"the {'right' if right else 'left'} file"
-            remedy = "Check it, leading zeros included" if records.run.spec.id_column("left") else "Ids are row numbers"
-            if (not right, name) in found:
+    spec, two = records.run.spec, records.run.spec.right is not None
+    found = records.find([*keys, *((1 - source, name) for source, name in keys if two)])
+    for which, (source, name) in zip(("first", "second"), keys, strict=False):
+        if source < 0:
+            raise InputError(f"the {which} id does not name one of the sources. Write it as {spec.sides[0]}:17")
+        if (source, name) not in found:
+            side = spec.sides[source]
+            file = side if qualified(spec) else f"the {side} file" if two else "the file"
+            remedy = "Check it, leading zeros included" if spec.id_column(side) else "Ids are row numbers"
+            if spec.source(side).keep or spec.source(side).drop:
+                remedy += ". Its row may be one that the filter left out"
+            if two and (1 - source, name) in found:
                 remedy = "It is in the other: " + (
-                    "put the left id first" if len(keys) == 2 else "leave out --right" if right else "add --right"
+                    "put the left id first" if len(keys) == 2 else "leave out --right" if source else "add --right"
                 )
-            raise InputError(f"{file} has no record with the {('first', 'second')[place]} id given. {remedy}")
+            raise InputError(f"{file} has no record with the {which} id given. {remedy}")
     return [found[key] for key in keys]
 
 
-def _explain_pair(records: Records, pair: Pair) -> Explanation:
+def _explain_pair(records: Records, pair: Pair, pairing: Pairing) -> Explanation:
     run, keys = records.run, records.keys(pair)
     candidates = records.candidates(keys)
     own = next((candidate for candidate in candidates if candidate.pair == pair), None)
@@ -112,15 +127,22 @@ def _explain_pair(records: Records, pair: Pair) -> Explanation:
     found, answer = records.find([*keys, *far]), latest(read_entries(run.folder)).get(pair)
     area = next((found[key].area for key in keys if found[key].area >= 0), -1)
     where = f"area {run.workings.areas[area]}" if area >= 0 else "records with no area"
-    parts = [("prior", "prior", "of any pair" + f", for {where}" * run.spec.has_area, float(run.workings.prior[area]))]
-    parts += _alone(records, [found[key] for key in keys], areas, passes, pattern, parts[0][3])
+    parts = [
+        (
+            "prior",
+            "prior",
+            "of any pair" + f", for {where}" * run.spec.has_area,
+            float(run.workings.prior[pairing.number, area]),
+        )
+    ]
+    parts += _alone(records, pairing, [found[key] for key in keys], areas, passes, pattern, parts[0][3])
     alone = sum(part[3] for part in parts)
     proposed_by = run.layout.pass_names[passes[0]] if passes[0] >= 0 else None
-    labelled = 0 if edge is None else edge["answer"][0].as_py()
+    known = _ruling(records, keys) if edge is None else edge["answer"][0].as_py()
     if own is not None and edge is not None:
-        proposed_by = proposed_by or ("label" if labelled else "household")
-        if not labelled:
-            parts += _collectively(records, own, edge, len(others))
+        proposed_by = proposed_by or ("label" if abs(known) == CONFIRMED else "household")
+        if not known:
+            parts += _collectively(records, pairing, own, edge, len(others))
         if np.isclose(own.probability, UNDECIDED, rtol=0, atol=1e-6):
             parts = [part for part in parts if part[0] != "rivals"]
             why = "the run's warnings name a kind of pair that goes to review at most, and this is one"
@@ -130,10 +152,12 @@ def _explain_pair(records: Records, pair: Pair) -> Explanation:
         Contribution(*part[:3], part[3] / BIT, float(p))
         for part, p in zip(parts, probability_of(log_odds), strict=True)
     ]
-    if labelled:
-        steps.append(
-            Contribution("label", "label", "a match" if labelled > 0 else "not a match", None, float(labelled > 0))
-        )
+    if known:
+        kind, note = "label", "a match" if known > 0 else "not a match"
+        if abs(known) >= FIRST_RULE:
+            rule = run.spec.all_rules[abs(known) - FIRST_RULE]
+            kind, note = "rule", f"{'one person' if known > 0 else 'two people'}, since {rule.name}"
+        steps.append(Contribution(kind, kind, note, None, own.probability if own else float(known > 0)))
     return Explanation(
         records=[_shown(records, found[key]) for key in keys],
         passes={} if passes[0] >= 0 else _passes(records, keys),
@@ -160,7 +184,16 @@ def _compared(records: Records, keys: Sequence[Key], edge: pa.Table | None) -> t
     return compare_listed(records.run.layout, records.encoded(keys), np.array([0]), np.array([1]))
 
 
-def _alone(records: Records, two: list[Record], areas: Ints, passes: Ints, pattern: Array, prior: float) -> list[_Part]:
+def _ruling(records: Records, keys: Sequence[Key]) -> int:
+    """What the rules say of a pair that the run did not keep, as an edge's `answer`."""
+    spec, layout, two = records.run.spec, records.run.layout, records.encoded(keys)
+    assert two is not None
+    return int(answers(spec, layout, Conflicts.of(spec, layout, two), to_numpy(two["codes"]), np.array([[0, 1]]))[0])
+
+
+def _alone(
+    records: Records, pairing: Pairing, two: list[Record], areas: Ints, passes: Ints, pattern: Array, prior: float
+) -> list[_Part]:
     """The chain rule: each field's weight is the change in the odds on revealing it after the fields before."""
     run, layout = records.run, records.run.layout
     rows = len(layout.fields) + 1
@@ -168,9 +201,11 @@ def _alone(records: Records, two: list[Record], areas: Ints, passes: Ints, patte
     for k, slot in enumerate(layout.slots):
         hidden[: slot.field + 1, k // STATES_PER_INTEGER] |= np.uint32(ABSENT << 4 * (k % STATES_PER_INTEGER))
     names, own = run.workings.areas, np.unique(areas[areas >= 0])
-    model = run.model([names[area] for area in own])
-    alike = np.repeat(areas, rows, axis=0), np.repeat(passes, rows)
-    log_odds = pair_log_odds(Columns(layout), model.pool, model.area_tables(names, own), *alike, hidden)
+    models = run.models([names[area] for area in own])
+    alike = np.full(rows, pairing.number), np.repeat(areas, rows, axis=0), np.repeat(passes, rows)
+    log_odds = pair_log_odds(
+        Columns(layout), [each.pool for each in models], area_tables(models, names, own), *alike, hidden
+    )
     levels = {name: column[0].as_py() for name, column in level_columns(layout, pattern, bands=True).items()}
     notes = [", ".join(filter(None, (levels[f"level_{n}"], levels.get(f"frequency_{n}")))) for n in layout.names]
     for f, name in enumerate(layout.names):
@@ -185,19 +220,16 @@ def _alone(records: Records, two: list[Record], areas: Ints, passes: Ints, patte
     ]
 
 
-def _collectively(records: Records, own: Candidate, edge: pa.Table, rivals: int) -> list[_Part]:
+def _collectively(records: Records, pairing: Pairing, own: Candidate, edge: pa.Table, rivals: int) -> list[_Part]:
     """From the pair's odds alone to its final probability."""
     run, parts = records.run, []
     log_odds = to_numpy(edge["log_odds"])
     if not edge["active"][0].as_py():
         why = "set aside early, with this as the most that it could reach"
         return [("rivals", "rivals", why, _rest(float(log_odds[0]), own.probability))]
-    if run.spec.dedupe:
-        learned = float((to_numpy(edge["collective_log_odds"]) - log_odds)[0])
-        return [("correction", "correction", "given the other records that these two resemble", learned)]
-    model = run.model()
-    collective = model.collective
-    assert collective is not None
+    model, people = run.models()[pairing.number], "given the other records that these two resemble"
+    if (collective := model.collective) is None or not collective.corrections.size:  # an earlier format's deduplication
+        return [("correction", "correction", people, _rest(float(log_odds[0]), own.probability))]
     features = features_of(Columns(run.layout), model.pool, evidence_of(edge))
     if run.spec.model.households:
         household_status = "left: {}; right: {}".format(
@@ -208,12 +240,23 @@ def _collectively(records: Records, own: Candidate, edge: pa.Table, rivals: int)
             ("household", "household", note, float((features.base - log_odds + features.household(collective))[0]))
         )
     correction = float(features.correction(collective)[0])
-    parts.append(("correction", "correction", "learned from pairs that have rivals", correction))
+    if not pairing.within:
+        parts.append(("correction", "correction", "learned from pairs that have rivals", correction))
+    if run.spec.clustered:
+        return [
+            *parts,
+            (
+                "correction" if pairing.within else "rivals",
+                "cluster",
+                people,
+                _rest(float(features.log_odds(collective)[0]), own.probability),
+            ),
+        ]
     ends = take(run.workings.component_records.of_task(own.task), to_numpy(edge["rows"])[0])
-    graph = graph_of(run.spec.exclusive, run.workings.unmatched, ends, np.array([[0, 1]]), np.zeros(1, np.int8))
+    graph = graph_of(pairing, run.workings.unmatched[0], ends, np.array([[0, 1]]), np.zeros(1, np.int8))
     log_odds = features.log_odds(collective)
     weight = float(np.log(graph.weights(log_odds, collective))[0])
-    if any(run.spec.exclusive):
+    if any(pairing.exclusive):
         parts.append(("unmatched", "unmatched", "how rarely such records have no match", weight - float(log_odds[0])))
         note = f"{rivals:,} other pair{'s' * (rivals != 1)} with one of these records" if rivals else "none kept"
         parts.append(("rivals", "rivals", note, _rest(weight, own.probability)))
@@ -231,8 +274,8 @@ def _passes(records: Records, keys: Sequence[Key]) -> dict[str, str]:
     """Why each pass does not propose a pair; or, for one record, which keys it has."""
     run, table = records.run, records.encoded(keys)
     assert table is not None
-    codes = to_numpy(table["codes"])[:: 1 if table["id"][0].as_py() == keys[0][1] else -1]
-    sides = ("the first", "the second") if run.spec.dedupe else ("the left", "the right")
+    codes = to_numpy(table["codes"])[rows_of(table, *as_arrays(keys))]
+    sides = ("the first", "the second") if run.spec.right is None else ("the left", "the right")
     return {
         name: "; ".join(filter(None, (_fault(run.layout, codes, f, sides) for f in fields))) or "has the key"
         for name, fields in zip(run.layout.pass_names, run.layout.passes, strict=True)
@@ -253,9 +296,13 @@ def _fault(layout: Layout, codes: Array, field: int, sides: tuple[str, str]) -> 
 
 
 def _decision(run: Finished, own: Candidate | None) -> str:
-    row = own and run.row("pairs", id_left=own.pair[0], id_right=own.pair[1])
+    if own is None:
+        return "nonlink"
+    keys = keys_of(run.spec, own.pair)
+    sides = {name: run.spec.sides[key[0]] for name, key in zip(SOURCES, keys, strict=True) if qualified(run.spec)}
+    row = run.row("pairs", id_left=keys[0][1], id_right=keys[1][1], **sides)
     return str(row["decision"]) if row else "nonlink"
 
 
 def _shown(records: Records, record: Record) -> dict[str, Any]:
-    return {**records.outcome(record.key), "values": record.values}
+    return {**records.outcome(record.key), "name": record.name, "values": record.values}

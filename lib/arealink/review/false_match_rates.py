@@ -26,7 +26,7 @@ def belin_rubin(run: Finished, labels: str, seed: int = 0) -> dict[str, Any]:
     stated = stated_pairs(labels, label_rows(run.spec, labels, "--belin-rubin")).pairs
     lefts, bins = texts([left for left, _ in stated]), Counter[float]()
     known: dict[bool, list[float]] = {False: [], True: []}
-    for part in run.parts("pairs", ["id_left", "id_right", "weight"]):
+    for part in run.named_pairs(["weight"]):
         best = _best_pairs(part)
         values, counts = np.unique(np.floor(to_numpy(best["weight"]) / STEP), return_counts=True)
         bins.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))

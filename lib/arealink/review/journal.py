@@ -18,7 +18,6 @@ from arealink.labels.answers import (
     LABELS,
     Answer,
     Entry,
-    Pair,
     latest,
     parse_entries,
     standing,
@@ -30,6 +29,7 @@ from arealink.method.tables import table_of, texts
 from arealink.progress import log
 from arealink.review.records import Records
 from arealink.runs.finished import Finished
+from arealink.runs.names import Pair
 from arealink.spec.linkage import Spec
 
 REVIEW = "review"

@@ -7,20 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arealink.labels.answers import Answer, Pair, sure
+from arealink.labels.answers import Answer, sure
 from arealink.labels.implied import Implied
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.decide.cutoffs import FLOOR
+from arealink.method.grouping import number
 from arealink.method.tables import among, take, texts, to_numpy, whole, with_columns
 from arealink.review.gain import gains, given
 from arealink.runs.finished import Finished
+from arealink.runs.names import IDS, Pair, pairings_of
 from arealink.spec.linkage import Spec
 
 LOADED = 2_000
 """How many questions are held at a time, each with the pairs that it bears on."""
 AFTER_UNSURE = 0.1
 """What is left of a question's worth beside a pair that could not be answered: it is likely to be as hard."""
-IDS = ("id_left", "id_right")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Queue:
         """Go through the run a part at a time. A part holds whole components, so it can be weighed alone."""
         loaded: list[pa.Table] = []
         total, self._best_not_loaded = 0, 0.0
-        for pairs in self.run.parts("pairs", [*IDS, "probability", "decision"]):
+        for pairs in self.run.named_pairs(["probability", "decision"]):
             p, review = to_numpy(pairs["probability"]), among(pairs["decision"], texts(["review"]))
             doubtful = review | ((p >= FLOOR) & (p <= 1 - FLOOR))
             pairs = take(with_columns(pairs.drop_columns("decision"), review=review), doubtful)
@@ -120,8 +121,8 @@ def _pairs(table: pa.Table) -> list[Pair]:
 
 def _ends(spec: Spec, pairs: pa.Table) -> Ints:
     """As `gains` wants them."""
-    sides = [
-        to_numpy(pc.dictionary_encode(whole(pairs[name])).indices) if once else np.arange(len(pairs))
-        for name, once in zip(IDS, spec.exclusive, strict=True)
-    ]
-    return np.stack([sides[0], sides[1] + len(pairs)], axis=1)
+    pairing, own = pairings_of(spec, pairs), np.arange(len(pairs))
+    once = np.array([each.exclusive for each in spec.pairings])[pairing]
+    records = np.stack([to_numpy(pc.dictionary_encode(whole(pairs[name])).indices) for name in IDS], axis=1)
+    nodes = np.where(once, records * np.int64(len(spec.pairings)) + pairing[:, None], -1 - own[:, None])
+    return np.stack([number(nodes[:, 0])[1], number(nodes[:, 1])[1] + len(pairs)], axis=1)

@@ -2,32 +2,27 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from arealink.labels.answers import Marks, Pair, marks_of
-from arealink.labels.implied import ordered
+from arealink.labels.answers import Marks, marks_of
 from arealink.method.tables import among, take, texts, to_arrow, to_numpy, with_columns
 from arealink.runs.finished import Finished
-from arealink.runs.lookup import values_of
-
-Key = tuple[bool, str]
-"""Whether a record is in the right file, and its id. In a deduplication none is."""
+from arealink.runs.lookup import as_arrays, rows_of, values_of
+from arealink.runs.names import Key, Pair, keys_of, name_of, pair_of
 
 
 @dataclass(frozen=True)
 class Record:
-    right: bool
-    id: str
+    key: Key
+    name: str
+    """As labels and commands name it."""
     values: dict[str, str]
     household: int
     area: int
-
-    @property
-    def key(self) -> Key:
-        return self.right, self.id
 
 
 @dataclass(frozen=True)
@@ -45,20 +40,19 @@ class Records:
     run: Finished
 
     def keys(self, pair: Pair) -> tuple[Key, Key]:
-        return (False, pair[0]), (not self.run.spec.dedupe, pair[1])
+        return keys_of(self.run.spec, pair)
 
     def find(self, keys: Collection[Key]) -> dict[Key, Record]:
         """Those of the records that exist."""
-        found = {record.key: record for record in _described(self.encoded(keys))}
+        found = {record.key: record for record in self._described(self.encoded(keys))}
         return {key: found[key] for key in keys if key in found}
 
     def encoded(self, keys: Collection[Key]) -> pa.Table | None:
-        """Those of the records that exist, as the kernel compares them: left before right, and then by number."""
-        lefts, rights = (texts([name for right, name in keys if right == side]) for side in (False, True))
-        table = self.run.find("id", pa.concat_arrays([lefts, rights]))
-        if table is None:
-            return None
-        return take(table, np.where(to_numpy(table["source"]), among(table["id"], rights), among(table["id"], lefts)))
+        """Those of the records that exist, as the kernel compares them: by source, and then by number."""
+        source, ids = as_arrays(keys)
+        table = self.run.find("id", ids)
+        rows = np.unique(rows_of(table, source, ids))
+        return table and take(table, rows[rows >= 0])
 
     def marks(self, pairs: Sequence[Pair]) -> list[tuple[Marks | None, ...]]:
         """Each pair's two records as answers remember them; None for one that is not in the run."""
@@ -68,32 +62,33 @@ class Records:
 
     def housemates(self, record: Record, most: int) -> tuple[list[Record], int]:
         """At most `most` of them, by id, and how many there are."""
-        members = _described(self.run.find("household", to_arrow(np.array([record.household]))))
-        others = sorted((member for member in members if member.id != record.id), key=lambda member: member.id)
+        members = self._described(self.run.find("household", to_arrow(np.array([record.household]))))
+        others = sorted((member for member in members if member.key != record.key), key=lambda member: member.key)
         return others[:most], len(others)
 
     def candidates(self, keys: Collection[Key]) -> list[Candidate]:
         """Every kept pair that has one of these records, likeliest first."""
         spec, workings, found = self.run.spec, self.run.workings, []
-        lefts, rights = (texts([name for right, name in keys if spec.dedupe or right == side]) for side in (0, 1))
+        wanted, sources = {*keys}, np.array([each.sources for each in spec.pairings])
+        ids = texts([own for _, own in wanted])
         for part in workings.resolved.parts:
-            edges, ids = workings.resolved.read(part), workings.component_records.of_task(part.task)["id"]
+            edges, left = workings.resolved.read(part), workings.component_records.of_task(part.task)["id"]
             first = to_numpy(edges["rows"])[:, 0]
-            rows = np.flatnonzero(among(ids, lefts)[first] | among(edges["right_id"], rights))
-            own = with_columns(take(edges.select(["right_id", "probability"]), rows), left_id=take(ids, first[rows]))
-            found += [
-                Candidate(ordered(spec, edge["left_id"], edge["right_id"]), edge["probability"], part.task, int(row))
-                for row, edge in zip(rows, own.to_pylist(), strict=True)
-            ]
+            rows = np.flatnonzero(among(left, ids)[first] | among(edges["right_id"], ids))
+            own = take(edges.select(["right_id", "probability", "pairing"]), rows)
+            for row, edge in zip(rows, with_columns(own, left_id=take(left, first[rows])).to_pylist(), strict=True):
+                ends = [*zip(sources[edge["pairing"]].tolist(), (edge["left_id"], edge["right_id"]), strict=True)]
+                if wanted.intersection(ends):
+                    found.append(Candidate(pair_of(spec, *ends), edge["probability"], part.task, int(row)))
         return sorted(found, key=lambda candidate: (-candidate.probability, candidate.pair))
 
     def outcome(self, key: Key) -> dict[str, Any]:
         """A record's row of records/."""
-        return self.run.row("records", side="right" if key[0] else "left", id=key[1]) or {}
+        return self.run.row("records", side=self.run.spec.sides[key[0]], id=key[1]) or {}
 
-
-def _described(records: pa.Table | None) -> list[Record]:
-    if records is None:
-        return []
-    source, ids, household, area = (records[name].to_pylist() for name in ("source", "id", "household", "area"))
-    return list(map(Record, map(bool, source), ids, values_of(records), household, area))
+    def _described(self, records: pa.Table | None) -> list[Record]:
+        if records is None:
+            return []
+        source, ids, household, area = (records[name].to_pylist() for name in ("source", "id", "household", "area"))
+        keys = list(zip(source, ids, strict=True))
+        return list(map(Record, keys, map(partial(name_of, self.run.spec), keys), values_of(records), household, area))

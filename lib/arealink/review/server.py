@@ -13,9 +13,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from arealink.errors import InputError
-from arealink.labels.answers import Label, Pair
+from arealink.labels.answers import Label
 from arealink.progress import log
 from arealink.review.session import ReviewSession
+from arealink.runs.names import Pair
 
 LOOPBACK = "127.0.0.1"
 MOST_BYTES = 1 << 16

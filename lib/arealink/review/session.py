@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from arealink.errors import InputError
-from arealink.labels.answers import Answer, Label, Pair, latest, sure
+from arealink.labels.answers import Answer, Label, latest, sure
 from arealink.labels.implied import Implied
 from arealink.review.audit import Sample, askable
 from arealink.review.cases import case_of
@@ -12,6 +12,7 @@ from arealink.review.journal import REVIEW, Journal, current
 from arealink.review.queue import Queue
 from arealink.review.records import Records
 from arealink.runs.finished import Finished
+from arealink.runs.names import Pair, pairing_of
 
 
 @dataclass
@@ -47,7 +48,7 @@ class ReviewSession:
         last = self.journal.last(self.purpose)
         return {
             "audit": self.sample is not None,
-            "deduplication": self.records.run.spec.dedupe,
+            "deduplication": len(self.records.run.spec.sides) == 1,
             "answered": len(self._answers),
             "remaining": remaining,
             "can_undo": last is not None and len(last[1].answers) == 1,
@@ -58,7 +59,7 @@ class ReviewSession:
     def answer(self, pair: Pair, label: Label) -> dict[str, Any]:
         self._follow_run()
         spec, ((left, right),) = self.records.run.spec, self.records.marks([pair])
-        allowed = pair in self._sampled if self.sample else not spec.dedupe or pair[0] < pair[1]
+        allowed = pair in self._sampled if self.sample else pairing_of(spec, pair)
         if left is None or right is None or not allowed:
             raise InputError("that pair is not one of the questions. Reload the page")
         if self.sample is None and label != "unsure":

@@ -9,11 +9,12 @@ import numpy as np
 from arealink.errors import InputError
 from arealink.files.sheets import guard_ids, sheet_bytes
 from arealink.files.storage import Folder
-from arealink.labels.answers import Answer, Label, Pair, latest, sure, unchanged
+from arealink.labels.answers import Answer, Label, latest, sure, unchanged
 from arealink.labels.stated import check_agreement, check_found, label_rows, stated_pairs
 from arealink.method.tables import table_of, texts
 from arealink.review.journal import REVIEW, Journal, current
-from arealink.review.records import Candidate, Key, Records
+from arealink.review.records import Candidate, Records
+from arealink.runs.names import Key, Pair
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def export_sheet(records: Records, pairs: Sequence[Pair], probabilities: Sequenc
     for field in (field.name for field in records.run.layout.fields if field.key is None):
         for side, prefix in enumerate(("left", "right")):
             columns[f"{prefix}_{field}"] = texts([found[both[side]].values[field] or None for both in keys])
-    columns["best_rival"] = texts([key and f"{key[1]}: {' | '.join(found[key].values.values())}" for key in best])
+    columns["best_rival"] = texts(
+        [key and f"{found[key].name}: {' | '.join(found[key].values.values())}" for key in best]
+    )
     try:
         with folder.writing(name, private=True) as stream:  # it holds personal data, and lies outside the run folder
             stream.write(sheet_bytes(table_of(**columns), bom=True))

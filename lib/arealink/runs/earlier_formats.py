@@ -1,8 +1,10 @@
-"""The migrations by which run folders and models of formats 1 and 2 still open."""
+"""The migrations by which run folders and models of earlier formats still open."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 
@@ -11,9 +13,12 @@ from arealink.engines.datasets import Part
 from arealink.errors import InputError
 from arealink.files.storage import Folder, is_part
 from arealink.method.arrays import Floats
-from arealink.method.tables import with_columns
+from arealink.method.tables import to_numpy, with_columns
+from arealink.runs.stage_cache import load_stage
 from arealink.schemas import COMPONENT_RECORDS, PARTITIONS, RESOLVED, VALUES
+from arealink.schemas.stages import Read, Resolved
 from arealink.spec.linkage import Spec
+from arealink.spec.source import LEFT_AND_RIGHT
 
 _COLUMNS = {
     "words": "codes",
@@ -44,8 +49,58 @@ def with_first_defaults(spec: Spec) -> Spec:
     return spec.model_copy(update={"fields": fields})
 
 
-def earlier_workings(work: Folder, stages: Mapping[str, str]) -> dict[str, Any] | None:
-    """The fields of `Workings` from stages that have no manifests, or None if one has lost a file."""
+def with_todays_keys(model: dict[str, Any]) -> dict[str, Any]:
+    """model.json with the keys that later formats added: it had one pairing, and in format 1 no dependence."""
+    added: dict[str, Any] = {"sources": LEFT_AND_RIGHT, "further": []} if model["format"] < 3 else {}
+    return model | added | ({"dependence": [(), (), ()], "conditionals": [0, 0, 0]} if model["format"] < 2 else {})
+
+
+def earlier_workings(work: Folder, stages: Mapping[str, str], version: int) -> dict[str, Any] | None:
+    """The fields of `Workings`, or None if a stage has lost a file. Until format 4 a run had one pairing."""
+    found = _unlisted_workings(work, stages) if version < 3 else _listed_workings(work, stages)
+    if found is None:
+        return None
+    datasets = {key: _EarlierStored(**vars(own)) for key, own in found.items() if isinstance(own, Stored)}
+    return (
+        found
+        | datasets
+        | {key: TypeAdapter(Floats).validate_python(found[key])[None] for key in ("prior", "unmatched")}
+    )
+
+
+@dataclass(frozen=True)
+class _Records:
+    records: Stored
+
+
+@dataclass(frozen=True)
+class _Priors(_Records):
+    prior: Any
+    unmatched: Any
+
+
+@dataclass(frozen=True)
+class _Areas:
+    areas: list[str]
+
+
+def _listed_workings(work: Folder, stages: Mapping[str, str]) -> dict[str, Any] | None:
+    kinds = {"read": Read, "standardise": _Areas, "count": _Records, "score": _Priors, "resolve": Resolved}
+    done: dict[str, Any] = {stage: load_stage(work / stages[stage], kind) for stage, kind in kinds.items()}
+    if None in done.values():
+        return None
+    return {
+        "values": done["read"].values,
+        "partitions": done["count"].records,
+        "component_records": done["score"].records,
+        "resolved": done["resolve"].edges,
+        "areas": done["standardise"].areas,
+        **{key: getattr(done["score"], key) for key in ("prior", "unmatched")},
+    }
+
+
+def _unlisted_workings(work: Folder, stages: Mapping[str, str]) -> dict[str, Any] | None:
+    """From stages that have no manifests."""
     done, files = {}, {}
     for stage in ("read", "count", "score", "resolve"):
         files[stage] = {path: size for path, size in (work / stages[stage]).files().items() if is_part(path)}
@@ -58,8 +113,8 @@ def earlier_workings(work: Folder, stages: Mapping[str, str]) -> dict[str, Any] 
 
     def stored(dataset: Kept, stage: str, inner: str) -> Stored:
         paths = sorted(path for path in files[stage] if path.startswith(f"{inner}part-"))
-        parts = tuple(Part(task, 0, task, 0, path) for task, path in enumerate(paths))
-        return _EarlierStored(dataset.name, work / stages[stage], parts)
+        parts = tuple(Part(task, 0, task, -1, path) for task, path in enumerate(paths))
+        return Stored(dataset.name, work / stages[stage], parts)
 
     return {
         "values": stored(VALUES, "read", "values/"),
@@ -67,16 +122,22 @@ def earlier_workings(work: Folder, stages: Mapping[str, str]) -> dict[str, Any] 
         "component_records": stored(COMPONENT_RECORDS, "score", "records/"),
         "resolved": stored(RESOLVED, "resolve", ""),
         "areas": done["read"]["result"]["areas"],
-        **{key: TypeAdapter(Floats).validate_python(done["score"]["result"][key]) for key in ("prior", "unmatched")},
+        **{key: done["score"]["result"][key] for key in ("prior", "unmatched")},
     }
 
 
 class _EarlierStored(Stored):
-    """A dataset whose rows were not counted, read under today's names for its columns."""
+    """A dataset read with today's columns. Before format 3 its rows were not counted."""
 
     def read(self, part: Part) -> pa.Table:
-        table = self.folder.read(part.file)
+        table = self.folder.read(part.file) if part.rows < 0 else super().read(part)
         if self.name == VALUES.name:
             return table
         table = table.rename_columns([_COLUMNS.get(name, name) for name in table.column_names])
-        return table if self.name == RESOLVED.name else with_columns(table, source=table["source"].cast(pa.int8()))
+        if self.name == RESOLVED.name:
+            return with_columns(
+                table, pairing=np.zeros(len(table), np.int16), duplicate=np.zeros((len(table), 2), np.float32)
+            )
+        if self.name == COMPONENT_RECORDS.name:
+            table = with_columns(table, household_status=to_numpy(table["household_status"])[:, None])
+        return with_columns(table, source=table["source"].cast(pa.int8()), suffixes=np.zeros((len(table), 3), np.int8))

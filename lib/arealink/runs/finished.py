@@ -13,15 +13,16 @@ from arealink.engines import Stored
 from arealink.engines.local import LocalEngine
 from arealink.errors import InputError
 from arealink.files.storage import MARKER, Folder
-from arealink.method.arrays import Flags, Floats
+from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.blocking import first_pass, pass_keys
 from arealink.method.compare.layout import Layout, lay_out
 from arealink.method.linkage_model import LinkageModel
-from arealink.method.tables import among, to_numpy, whole
+from arealink.method.tables import among, to_numpy
 from arealink.runs.earlier_formats import earlier_workings, with_first_defaults
 from arealink.runs.lookup import Lookup, rows_of
-from arealink.runs.ownership import SUMMARY, check_format, read_manifest
-from arealink.runs.saved_model import load_model
+from arealink.runs.names import IDS, SOURCES, qualified, with_names
+from arealink.runs.ownership import FORMAT, SUMMARY, check_format, read_manifest
+from arealink.runs.saved_model import load_models
 from arealink.runs.stage_cache import load_stage
 from arealink.schemas.stages import Counted, Read, Resolved, Scored, Standardised
 from arealink.spec.linkage import Spec
@@ -40,6 +41,7 @@ class Workings:
     areas: list[str]
     prior: Floats
     unmatched: Floats
+    """Both are by pairing."""
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,15 @@ class Finished:
                 return dict(self.folder.read(path).slice(has.argmax(), 1).to_pylist()[0])
         return None
 
-    def model(self, areas: Collection[str] = ()) -> LinkageModel:
-        """The model, with at least these areas' parameters."""
-        return load_model(f"{self.folder.uri}/model.json", areas)
+    def named_pairs(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Each part of pairs/ with these columns, after `id_left` and `id_right`, which are as labels name records."""
+        wanted = [*IDS, *columns]
+        for part in self.parts("pairs", [*dict.fromkeys([*wanted, *SOURCES * qualified(self.spec)])]):
+            yield with_names(self.spec, part).select(wanted)
+
+    def models(self, areas: Collection[str] = ()) -> list[LinkageModel]:
+        """Each pairing's model, with at least these areas' parameters."""
+        return load_models(f"{self.folder.uri}/model.json", areas)
 
     def stage(self, name: str, kind: type[T]) -> T:
         """A stage's result, in a run of today's format."""
@@ -95,8 +103,8 @@ class Finished:
 
     @cached_property
     def workings(self) -> Workings:
-        if self.summary["format"] < 3:
-            if (found := earlier_workings(self.folder / "work", self.summary["stages"])) is None:
+        if (version := self.summary["format"]) < FORMAT:
+            if (found := earlier_workings(self.folder / "work", self.summary["stages"], version)) is None:
                 raise self._lost()
             return Workings(**found)
         scored, areas = self.stage("score", Scored), self.stage("standardise", Standardised).areas
@@ -105,17 +113,17 @@ class Finished:
 
     def find(self, column: str, wanted: pa.Array) -> pa.Table | None:
         """As `Lookup.find`."""
-        lookup = Lookup(LocalEngine(quiet=True), self.layout, self.workings.partitions, self.workings.values)
+        lookup = Lookup(LocalEngine(quiet=True), self.spec, self.layout, self.workings.partitions, self.workings.values)
         return lookup.find(column, wanted)
 
-    def proposed(self, pairs: pa.Table) -> Flags:
-        """Whether a pass proposes each pair of `id_left` and `id_right`."""
-        left, right = (whole(pairs[name]).cast(pa.string()) for name in ("id_left", "id_right"))
-        records = self.find("id", pa.concat_arrays([left, right]))
+    def proposed(self, source: Ints, ids: pa.Array) -> Flags:
+        """Whether a pass proposes each pair, whose two records' sources and ids follow each other."""
+        records = self.find("id", ids)
         keys = np.zeros((1, len(self.layout.passes)), np.uint64)
         if records is not None:
             keys = np.vstack([pass_keys(self.layout, to_numpy(records["codes"])), keys])
-        return first_pass(keys[rows_of(records, left, 0)], keys[rows_of(records, right, not self.spec.dedupe)]) >= 0
+        left, right = rows_of(records, source, ids).reshape(-1, 2).T
+        return first_pass(keys[left], keys[right]) >= 0
 
     def paths(self, table: str) -> list[str]:
         if paths := sorted(path for path in read_manifest(self.folder) if path.startswith(f"{table}/")):

@@ -1,6 +1,6 @@
 """Finding a few records of a run by their ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,8 +14,9 @@ from arealink.method.compare.layout import Layout
 from arealink.method.partitions import ROW, ROW_BITS
 from arealink.method.standardise import as_text
 from arealink.method.tables import among, take, texts, to_numpy, whole, with_columns
+from arealink.runs.names import Key
 from arealink.schemas import ORIGINS, PARTITIONS, VALUES
-from arealink.spec.source import SIDES
+from arealink.spec.linkage import Spec
 
 _FOUND: Total[pa.Table] = Total("found", pa.concat_tables)
 
@@ -26,13 +27,14 @@ class Lookup:
     as the input wrote them."""
 
     engine: Engine
+    spec: Spec
     layout: Layout
     records: Stored
     values: Stored
 
     def find(self, column: str, wanted: pa.Array) -> pa.Table | None:
         """The records that have one of the `wanted` in a column, in order of source and number. None if none has."""
-        search, describe = partial(_search, column, wanted), partial(_describe, self.layout)
+        search, describe = partial(_search, column, wanted), partial(_describe, self.spec, self.layout)
         outputs = self.engine.run([
             Step("find records", self.records.tasks, search, [self.records], [ORIGINS]),
             Step("read their values", self.values.tasks, describe, [ORIGINS, self.values], [_FOUND]),
@@ -41,12 +43,19 @@ class Lookup:
         return found and take(found, np.lexsort((to_numpy(found["number"]), to_numpy(found["source"]))))
 
 
-def rows_of(records: pa.Table | None, ids: pa.Array, source: int) -> Ints:
-    """The row among some records of each id of a source, or -1."""
-    if records is None:
-        return np.full(len(ids), -1)
-    own = np.flatnonzero(to_numpy(records["source"]) == source)
-    return np.append(own, -1)[to_numpy(pc.index_in(ids, value_set=whole(take(records["id"], own))), -1)]
+def rows_of(records: pa.Table | None, source: Ints, ids: pa.Array) -> Ints:
+    """The row among some records of each of some sources and ids, or -1."""
+    rows = np.full(len(ids), -1)
+    for number in np.unique(source).tolist() if records is not None else ():
+        assert records is not None
+        own, wanted = np.flatnonzero(to_numpy(records["source"]) == number), source == number
+        rows[wanted] = np.append(own, -1)[to_numpy(pc.index_in(take(ids, wanted), whole(take(records["id"], own))), -1)]
+    return rows
+
+
+def as_arrays(keys: Collection[Key]) -> tuple[Ints, pa.Array]:
+    """Records' sources and ids, as `rows_of` takes them."""
+    return np.array([source for source, _ in keys], int), texts([own for _, own in keys])
 
 
 def values_of(records: pa.Table) -> list[dict[str, str]]:
@@ -69,11 +78,12 @@ def _search(column: str, wanted: pa.Array, _: int, inputs: Inputs) -> Iterator[O
         yield from ORIGINS.scatter(records, to_numpy(records["origin"]) >> ROW_BITS)
 
 
-def _describe(layout: Layout, _: int, inputs: Inputs) -> Iterator[Output]:
+def _describe(spec: Spec, layout: Layout, _: int, inputs: Inputs) -> Iterator[Output]:
     if ORIGINS in inputs:
         records, values = inputs[ORIGINS], {}
-        table, side = take(inputs[VALUES], to_numpy(records["origin"]) & ROW), SIDES[records["source"][0].as_py()]
-        for compared in (compared for compared in layout.fields if compared.key is None):
-            cells = [table[name] for name in compared.field.columns(compared.name, side)]
-            values[f"value_{compared.name}"] = as_written(cells)
+        table, side = take(inputs[VALUES], to_numpy(records["origin"]) & ROW), spec.sides[records["source"][0].as_py()]
+        for compared, columns in layout.read_in(side):
+            values[f"value_{compared.name}"] = as_written(
+                [table[name] for name in columns] or [pa.nulls(len(table), pa.string())]
+            )
         yield _FOUND.of(with_columns(records, **values))

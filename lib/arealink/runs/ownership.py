@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from arealink.errors import InputError
 from arealink.files.storage import MARKER, Folder, is_part, read_bytes
 
-FORMAT = 3
+FORMAT = 4
 SUMMARY = "summary.json"
 RESULT_FILES = (
     SUMMARY, "parameters.csv", "areas.csv", "groups.csv", "model.json", "model_areas.parquet", "aggregates.json",

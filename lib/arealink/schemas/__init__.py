@@ -1,9 +1,11 @@
 """Every dataset of a linkage, by the stage that writes it. docs/architecture.md draws how they flow.
 
 In a pair, `[]` columns hold the left record's value and then the right's. An `area` is a number, and -1 is no area.
+A `source` and a `pairing` are numbers too, by their places in the configuration.
 """
 
 from arealink.engines import Kept, Shuffled
+from arealink.spec.linkage import MAX_SOURCES
 
 # read
 
@@ -12,14 +14,15 @@ VALUES = Kept("values", "*:*")
 
 # standardise
 
-_COMPARED = "codes:uint64[] text_*:string sound_*:uint64 rarity_*:string"
-"""What the kernel compares. `method.compare.encode` describes these columns."""
-_RECORD = f"id:string source:int8 group_*:string {_COMPARED}"
+_COMPARED = "source:int8 codes:uint64[] text_*:string sound_*:uint64 rarity_*:string suffixes:int8[]"
+"""What the kernel compares. `method.compare.encode` describes these columns, and `method.standardise.stand_ins` the
+`suffixes`."""
+_RECORD = f"id:string group_*:string {_COMPARED}"
 ENCODED = Kept("encoded", f"{_RECORD} household_key*:uint64")
 """The standardised records, part for part and row for row with `VALUES`."""
 IDS = Shuffled("ids", "source:int8 hash:uint64 id:string file:int32 row:int64")
 BLOCK_KEYS = Shuffled("block_keys", "passes:int8 key:uint64")
-"""Each record's key in each pass. The lowest bit is its source."""
+"""Each record's key in each pass. The lowest bits are its source."""
 VALUE_COUNTS = Shuffled("value_counts", "kind:int16 code:uint64 count:int64")
 """How often each value occurs. The kinds are the banded fields, the fields compared by words, and neighbourhoods."""
 
@@ -33,53 +36,62 @@ member's."""
 PLACED = Shuffled("placed", f"{_RECORD} household_key*:uint64 {_PLACED}")
 PARTITIONS = Kept("partitions", f"{_RECORD} {_PLACED} {_NUMBERED}")
 """Every record once, with its neighbours. From here on its `codes` include their frequency bands."""
-RANDOM_RECORDS = Shuffled("random_records", f"{_COMPARED} area:int32 number:int64 source:int8")
+RANDOM_RECORDS = Shuffled("random_records", f"{_COMPARED} area:int32 number:int64")
 _COPY = f"{_COMPARED} area:int32 number:int64 as_left:uint32 as_right:uint32 lot:uint32"
 COPIES = Shuffled("copies", _COPY)
 TASK_RECORDS = Kept("task_records", _COPY)
 """The records of each comparison task. `as_left` and `as_right` are the passes, as bits, in which a record is on that
 side there. `lot` is a random number by which every task samples the same records."""
-SIMILARITIES = Kept("similarities", "field_*:uint8", "parquet")
+SIMILARITIES = Kept("similarities", "field_*:uint8 pairing:int16", "parquet")
 """The levels that users' Python functions gave each task's pairs, cached so that each function is called once."""
-_COUNT = "area:int32 passes:int8 pattern:uint32[] count:int64 key:int64 task:int32"
+_COUNT = "area:int32 passes:int8 pattern:uint32[] count:int64 key:int64 task:int32 pairing:int16"
 TASK_COUNTS = Shuffled("task_counts", _COUNT)
 COUNTS = Kept("counts", f"{_COUNT} first:bool")
-"""Each task's count of each pattern, in its area's partition. `first` marks the first row of an area, pass and
+"""Each task's count of each pattern, in its area's partition. `first` marks the first row of a pairing, area, pass and
 pattern, and `key` is how the kernel knows them."""
-POOLED_COUNTS = Shuffled("pooled_counts", "passes:int8 pattern:uint32[] count:double")
+POOLED_COUNTS = Shuffled("pooled_counts", "passes:int8 pattern:uint32[] count:double pairing:int16")
 
 # estimate
 
-CLOSE_PAIRS = Shuffled("close_pairs", "record:int64 side:int8 row:int64 log_odds:double sure:bool pairs:double")
+CLOSE_PAIRS = Shuffled(
+    "close_pairs", "record:int64 side:int8 row:int64 log_odds:double sure:bool pairs:double pairing:int16"
+)
 """The close pairs of sampled records, counted by pattern. `row` is the pattern's in the pooled counts."""
-AREA_TABLES = Kept("area_tables", "area:int64 shares:double[] tables:double[]")
-"""Each area's parameters, in the partition that has its counts."""
+AREA_TABLES = Kept("area_tables", "area:int64 shares:double[] tables:double[] pairing:int16")
+"""Each area's parameters, in the partition that has its counts. Zeros fill up the shorter pairings' tables."""
 
 # score
 
-WANTED = Shuffled("wanted", "passes:int8 key:int64 log_odds:double")
+WANTED = Shuffled("wanted", "passes:int8 key:int64 log_odds:double pairing:int16")
 """The patterns whose pairs each comparison task is to pick out."""
-_EDGE = "ends:int64[] areas:int32[] log_odds:double passes:int8 pattern:uint32[] answer:int8"
-"""An edge is a pair that may be a match. `ends` are its records' numbers. `answer` is 1 or -1 where it is labelled."""
+_EDGE = "ends:int64[] areas:int32[] log_odds:double passes:int8 pattern:uint32[] answer:int8 pairing:int16"
+"""An edge is a pair that may be a match. `ends` are its records' numbers. `method.decide.rules` describes `answer`."""
 PICKED = Shuffled("picked", _EDGE)
 COMPARED_ONLY = Shuffled("compared_only", "number:int64")
 """Records that were in some pair, but in no edge."""
 CANDIDATES = Kept("candidates", f"{_EDGE} weight:double")
 """Every edge with an end in the partition: first those within it, and then the others in order of their ends."""
 OWN_LOWER = Kept("own_lower", "bound:double")
-OWN_UPPER = Kept("own_upper", "bound:double")
+OWN_UPPER = Kept("own_upper", "bound:double household_status:int8")
 FAR_LOWER = Shuffled("far_lower", "ends:int64[] bound:double")
-_STATUS = "household_status:int8 open:bool household:int64"
-FAR_UPPER = Shuffled("far_upper", f"ends:int64[] bound:double id:string hash:uint64 {_STATUS}")
+FAR_UPPER = Shuffled(
+    "far_upper",
+    "ends:int64[] bound:double id:string hash:uint64 household_status:int8 open:bool household:int64 member:int64",
+)
 """Bounds on the probability that a record is free for an edge: at this partition's ends, and at the others'."""
+_STATUS = "household_status:int8[] open:uint8[] household:int64 member:int64"
 STATUSES = Kept("statuses", _STATUS)
-"""Row for row with `PARTITIONS`: whether a record's housemates link, and whether it may still gain a link."""
+"""Row for row with `PARTITIONS`: whether a record's housemates link, and whether it may still gain a link, in each of
+its source's pairings. A `member` is a record's number, or that of a housemate who is likely the same person."""
 _WEIGHED = f"{_EDGE} bound:double active:bool together:bool household_status:int8[] hash:uint64"
 """An edge is `active` unless its `bound` shows that a rival has won. `together` says that its households link."""
 PRUNED_SAMPLE = Kept("pruned_sample", _WEIGHED)
 SURVIVORS = Kept("survivors", f"{_WEIGHED} right_id:string")
 """The edges of the partition's left records that are active, or that the results must list."""
-_OUTCOME = f"{_STATUS} compared:bool best_alone:double partner_alone:string component:int64 draw:uint64"
+_OUTCOME = (
+    f"{_STATUS} compared:bool best_alone:double partner_alone:string partner_alone_source:int8 "
+    "component:int64 draw:uint64"
+)
 PIECES = Kept("pieces", _OUTCOME)
 """Row for row with `PARTITIONS`. A piece is a component as far as one partition sees it, and is named by its first
 record. `draw` is its least hash, by which whole components are sampled."""
@@ -99,7 +111,8 @@ COMPONENT_RECORDS = Kept("component_records", _IN_COMPONENT)
 COMPONENT_EDGES = Kept("component_edges", f"{SURVIVORS.schema} rows:int64[]")
 """Whole components, part for part. `rows` are an edge's records in that part, with -1 for one that is elsewhere."""
 SAMPLED_RECORDS = Shuffled(
-    "sampled_records", "number:int64 hash:uint64 source:int8 household_status:int8 area:int32 codes:uint64[]"
+    "sampled_records",
+    "number:int64 hash:uint64 source:int8 household_status:int8[] area:int32 codes:uint64[] suffixes:int8[]",
 )
 SAMPLED_EDGES = Shuffled("sampled_edges", _WEIGHED)
 """What the collective model is learned from: a sample of whole components, and of the pruned edges."""
@@ -112,10 +125,11 @@ RESOLVED = Kept(
     "resolved",
     "rows:int64[] areas:int32[] right_id:string passes:int8 pattern:uint32[] answer:int8 hash:uint64 active:bool "
     "together:bool household_status:int8[] proposed:bool log_odds:double collective_log_odds:double probability:double "
-    "linkable:bool",
+    "linkable:bool duplicate:float[] pairing:int16",
 )
 """The edges with their final probabilities, part for part with `COMPONENT_RECORDS`. `collective_log_odds` are by the
-collective model, before rivals compete. In one file, only an edge within a likeliest cluster is `linkable`."""
+collective model, before rivals compete. Only an edge within a likeliest cluster is `linkable`. `duplicate` is the
+probability that an end repeats another record of a source that should list each person once."""
 
 # The results, which docs/outputs.md describes
 
@@ -124,15 +138,18 @@ NO_AREA, EVERY_PASS = "(none)", "(all)"
 PAIRS = Kept(
     "pairs",
     "id_left:string id_right:string area:string weight:double pair_probability:double probability:double "
-    "decision:string flag:string pass:string level_*:string",
+    "decision:string flag:string pass:string level_*:string source_left:string source_right:string rule:string",
     "parquet",
 )
 RECORDS = Kept(
     "records",
-    "side:string id:string area:string status:string partner:string probability:double flag:string cluster:string",
+    "side:string id:string area:string status:string partner:string probability:double flag:string cluster:string "
+    "partner_source:string",
     "parquet",
 )
-PATTERNS = Kept("patterns", "area:string pass:string level_*:string frequency_*:string count:int64", "parquet")
+PATTERNS = Kept(
+    "patterns", "area:string pass:string level_*:string frequency_*:string count:int64 source_*:string", "parquet"
+)
 
 # An export. A `key` is a record's source and id
 
@@ -143,7 +160,7 @@ KEYED_CLUSTERS = Shuffled("keyed_clusters", "key:string cluster:string")
 KEYED_LINKS = Shuffled("keyed_links", "key:string right_key:string probability:double")
 ROW_CLUSTERS = Shuffled("row_clusters", "row:int64 cluster:string")
 CLUSTER_LINKS = Shuffled("cluster_links", f"{KEYED_LINKS.schema} cluster:string")
-CLUSTER_ROWS = Shuffled("left_rows", "cluster:string *:*"), Shuffled("right_rows", "cluster:string *:*")
+CLUSTER_ROWS = tuple(Shuffled(f"cluster_rows_{source}", "cluster:string *:*") for source in range(MAX_SOURCES))
 """Each source's records, on their way to the task for their cluster."""
 EXPORTED = Kept("exported", "cluster:string *:*")
 

@@ -1,6 +1,7 @@
 """What each stage leaves for the later ones: its committed datasets, and what the driver has learned.
 
 The last entry of an array by area, which area -1 reaches, is for records with no area, or pairs not within one.
+A list of `Pairing...` results has an entry for each pairing, by its number.
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from arealink.method.estimate.labelled import Labelled
 from arealink.method.frequency import Common
 from arealink.method.partitions import Partitions
 from arealink.method.tasks import BlockSizes, ComparisonTasks
+from arealink.spec.source import Pairing
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,19 @@ class Standardised:
     """For each pass. A pair that several passes propose counts in each."""
     unused: list[Unused]
 
-    @property
-    def sizes(self) -> tuple[int, int]:
-        """How many records each file has. In a deduplication, the one file twice."""
-        return int(self.records[0].sum()), int(self.records[-1].sum())
+    def of(self, pairing: Pairing) -> Ints:
+        """[2, areas + 1]: the records of a pairing's left and right source."""
+        return self.records[list(pairing.sources)]
+
+
+@dataclass(frozen=True)
+class PairingCounts:
+    pairs: Floats
+    """[areas + 1, passes]"""
+    pool: Counts
+    random_pairs: Counts
+    record_sums: Floats
+    """[passes, 5, all levels], for standard errors."""
 
 
 @dataclass(frozen=True)
@@ -83,19 +94,19 @@ class Counted:
     counts: Stored
     partitions: Partitions
     tasks: ComparisonTasks
-    pairs: Floats
-    """[areas + 1, passes]"""
-    pool: Counts
-    random_pairs: Counts
+    pairings: list[PairingCounts]
     housemates: Counts
-    """The patterns of a sample of housemates within each file, with the source in place of the pass."""
-    record_sums: Floats
-    """[passes, 5, all levels], for standard errors."""
+    """The patterns of a sample of housemates within each source, with the source in place of the pass."""
+
+    @property
+    def pairs(self) -> Floats:
+        """[areas + 1, passes]"""
+        return np.asarray(np.sum([each.pairs for each in self.pairings], axis=0))
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Labelled pairs as records' numbers, left below right in a deduplication. The pass is -1 if none proposes one."""
+    """Labelled pairs as records' numbers, left below right within a source. The pass is -1 if none proposes one."""
 
     left: Ints
     right: Ints
@@ -104,22 +115,17 @@ class Labels:
     """[pairs, 2]"""
     passes: Ints
     pattern: Array
+    pairing: Ints
     warnings: list[str]
 
-    @property
-    def proposed(self) -> Labelled:
-        rows, (left, right) = self.passes >= 0, self.areas.T
+    def proposed(self, pairing: Pairing) -> Labelled:
+        rows, (left, right) = (self.passes >= 0) & (self.pairing == pairing.number), self.areas.T
         counts = Counts(self.passes, self.pattern, np.ones(len(rows))).take(rows)
         return Labelled(counts, np.where(left == right, left, -1)[rows], self.match[rows])
 
 
 @dataclass(frozen=True)
-class Estimated:
-    folder: Folder
-    """It has the model's two files, and parameters.csv."""
-    area_tables: Stored
-    label_log_odds: Floats
-    """Of each labelled pair, alone."""
+class PairingFit:
     shares: Floats
     """[areas + 1, classes]"""
     matches: Floats
@@ -134,7 +140,29 @@ class Estimated:
     """[2, areas + 1]: how the matches that are not within one area are shared among each side's areas."""
     unproposed_share: float
     check: Check
+    required: str | None
+    """What every pass requires a match to agree on, if anything."""
+
+
+@dataclass(frozen=True)
+class Estimated:
+    folder: Folder
+    """It has the model's two files, and parameters.csv."""
+    area_tables: Stored
+    label_log_odds: Floats
+    """Of each labelled pair, alone."""
+    pairings: list[PairingFit]
     warnings: list[str]
+
+    @property
+    def matches(self) -> Floats:
+        """[pairings]"""
+        return np.array([each.matches.sum() for each in self.pairings])
+
+    @property
+    def unproposed_share(self) -> float:
+        shares = np.array([each.unproposed_share for each in self.pairings])
+        return float(np.average(shares, weights=(self.matches + 1e-9) / (1 - shares)))
 
     @property
     def model(self) -> str:
@@ -145,12 +173,12 @@ class Estimated:
 class Scored:
     records: Stored
     edges: Stored
-    collective: CollectiveModel | None
+    collective: list[CollectiveModel]
     people: People | None
-    """Two files have the first, and one file the second."""
+    """None where a partition is just a matching."""
     unmatched: Floats
     prior: Floats
-    """As `area_priors` gives them."""
+    """For each pairing, as `area_priors` gives them."""
     weights: Floats
     """[3, WEIGHT_BINS]: the expected pairs of each class, by weight."""
     too_low: Floats

@@ -1,4 +1,4 @@
-"""A made-up census and survey of one population, with the truth about who is in both."""
+"""A made-up census and survey of one population, and perhaps further sources, with the truth about who is who."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,33 +11,54 @@ import pyarrow.parquet as pq
 
 from arealink.errors import InputError, StorageError
 from arealink.files.storage import Folder
-from arealink.simulate.enumeration import EXACT_FIELDS, area_names, draw_quality, record_ids, record_table
+from arealink.simulate.enumeration import (
+    EXACT_FIELDS,
+    area_names,
+    as_visits,
+    draw_listed,
+    draw_quality,
+    record_ids,
+    record_table,
+)
 from arealink.simulate.geography import draw_places
 from arealink.simulate.people import draw_people
 
 ROW_GROUP = 125_000
+MAX_REGISTERS = 20
 
 
 @dataclass(frozen=True)
 class Simulation:
     """`truth` has id_left (census) and id_right (survey). `rates` has area, field and agreement: the chance that a
-    true pair whose census record is in the area agrees exactly on the field, given that both records have it."""
+    true pair whose census record is in the area agrees exactly on the field, given that both records have it.
+    `further` has any registers and visits, by name. With those comes `people`: each record's source, id and person."""
 
     census: pa.Table
     survey: pa.Table
     truth: pa.Table
     rates: pa.Table
+    further: dict[str, pa.Table]
+    people: pa.Table | None
 
 
 def simulate(
-    out: Path, *, records: int = 200_000, areas: int = 550, overlap: float = 0.85, zip_size: int = 300, seed: int = 0
+    out: Path,
+    *,
+    records: int = 200_000,
+    areas: int = 550,
+    overlap: float = 0.85,
+    zip_size: int = 300,
+    seed: int = 0,
+    registers: int = 0,
+    visits: bool = False,
 ) -> dict[str, int]:
     """Write each table of a `Simulation` to `out` as one Parquet file, and return how many rows each has.
 
     The census has about `records` rows and the survey 90% of that. `overlap` is the share of the survey that
-    is in the census, and `zip_size` the number of census records in a typical ZIP code.
+    is in the census, and `zip_size` the number of census records in a typical ZIP code. Each of the `registers` lists
+    a person once, and `visits` is a file in which people have several records. Each is about as large as the census.
     """
-    _check(records, areas, overlap, zip_size, seed)
+    _check(records, areas, overlap, zip_size, seed, registers)
     folder = Folder.at(out)
     try:
         if folder.names():
@@ -46,7 +67,9 @@ def simulate(
     except (OSError, StorageError) as error:
         raise InputError(f"cannot use {out} as a folder ({error}). Choose a new or empty folder") from None
     rows = {}
-    for name, parts in groupby(_parts(records, areas, overlap, zip_size, seed), key=lambda part: part[0]):
+    for name, parts in groupby(
+        _parts(records, areas, overlap, zip_size, seed, registers, visits), key=lambda part: part[0]
+    ):
         tables = (table for _, table in parts)
         first = next(tables)
         with folder.writing(f"{name}.parquet") as stream, pq.ParquetWriter(stream, first.schema) as writer:
@@ -59,28 +82,42 @@ def simulate(
 
 
 def generate(
-    *, records: int = 2_000, areas: int = 5, overlap: float = 0.85, zip_size: int = 300, seed: int = 0
+    *,
+    records: int = 2_000,
+    areas: int = 5,
+    overlap: float = 0.85,
+    zip_size: int = 300,
+    seed: int = 0,
+    registers: int = 0,
+    visits: bool = False,
 ) -> Simulation:
     """The tables that `simulate` writes for the same arguments, in memory."""
-    _check(records, areas, overlap, zip_size, seed)
-    parts = groupby(_parts(records, areas, overlap, zip_size, seed), key=lambda part: part[0])
-    return Simulation(**{name: pa.concat_tables(table for _, table in tables) for name, tables in parts})
+    _check(records, areas, overlap, zip_size, seed, registers)
+    parts = groupby(_parts(records, areas, overlap, zip_size, seed, registers, visits), key=lambda part: part[0])
+    tables = {name: pa.concat_tables(table for _, table in some) for name, some in parts}
+    first = {name: tables.pop(name, None) for name in ("census", "survey", "truth", "rates", "people")}
+    return Simulation(**first, further=tables)
 
 
-def _check(records: int, areas: int, overlap: float, zip_size: int, seed: int) -> None:
+def _check(records: int, areas: int, overlap: float, zip_size: int, seed: int, registers: int) -> None:
     for name, value, least in (
         ("records", records, 1),
         ("areas", areas, 1),
         ("zip size", zip_size, 1),
         ("seed", seed, 0),
+        ("registers", registers, 0),
     ):
         if value < least:
             raise InputError(f"{name} is {value}. Give {least} or more")
+    if registers > MAX_REGISTERS:
+        raise InputError(f"registers is {registers}. Give {MAX_REGISTERS} at most")
     if not 0 <= overlap <= 1:
         raise InputError(f"overlap is {overlap}. Give the share of the survey that is in the census, from 0 to 1")
 
 
-def _parts(records: int, areas: int, overlap: float, zip_size: int, seed: int) -> Iterator[tuple[str, pa.Table]]:
+def _parts(
+    records: int, areas: int, overlap: float, zip_size: int, seed: int, registers: int, visits: bool
+) -> Iterator[tuple[str, pa.Table]]:
     """Each table in turn, a row group at a time. Only the population's integer codes are held whole."""
     rng = np.random.default_rng(seed)
     places = draw_places(rng, records, areas, zip_size)
@@ -101,3 +138,14 @@ def _parts(records: int, areas: int, overlap: float, zip_size: int, seed: int) -
     for field in EXACT_FIELDS:
         rates = {"area": area_names(np.arange(areas)), "field": [field] * areas, "agreement": 1 - quality.error[field]}
         yield "rates", pa.table(rates)
+    listed = dict(zip(("census", "survey"), orders, strict=True))
+    for file, name in enumerate([f"register{k + 1}" for k in range(registers)] + ["visits"] * visits, 2):
+        who = listed[name] = draw_listed(rng, people, records, repeats=name == "visits")
+        for start in range(0, max(len(who), 1), ROW_GROUP):
+            table = record_table(rng, places, people, quality, file, who[start : start + ROW_GROUP], start)
+            yield name, as_visits(rng, table) if name == "visits" else table
+    for file, (name, who) in enumerate(listed.items() if len(listed) > 2 else ()):
+        yield (
+            "people",
+            pa.table({"source": pa.repeat(name, len(who)), "id": record_ids(file, np.arange(len(who))), "person": who}),
+        )

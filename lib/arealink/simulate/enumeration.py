@@ -31,6 +31,7 @@ EXACT_FIELDS = ("first_name", "middle_initial", "sex", "dob")
 _SURVEY_ERROR_SHARE = 0.6
 _SURVEY_BLANK_ODDS = 1.4
 _SWAPPED_NAME_SHARE = 0.04
+_VISIT_SHAPE = 0.5
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,41 @@ def draw_quality(rng: np.random.Generator, places: Places, people: People) -> Qu
     return quality
 
 
+def draw_listed(rng: np.random.Generator, people: People, records: int, *, repeats: bool) -> Ints:
+    """The person of each of about so many records of a further source. A register mostly lists whole households."""
+    everyone = len(people.male)
+    if repeats:  # a few people are ill, and come again and again
+        visits = rng.poisson(rng.gamma(_VISIT_SHAPE, records / everyone / _VISIT_SHAPE, everyone))
+    else:
+        draw = np.where(rng.random(everyone) < 0.25, rng.random(everyone), rng.random(everyone)[people.home[0]])
+        visits = (draw < min(records / everyone, 0.9)).astype(int)
+    return rng.permutation(np.arange(everyone, dtype=np.int32).repeat(visits))
+
+
+def as_visits(rng: np.random.Generator, records: pa.Table) -> pa.Table:
+    """A clinic asks for no middle initial, has its own names for the names, and notes the day."""
+    table = records.drop_columns("middle_initial").rename_columns({"first_name": "forename", "last_name": "surname"})
+    return table.append_column(
+        "visit_date", pa.array(np.datetime64("2020-04-01") + rng.integers(730, size=len(table))).cast(pa.string())
+    )
+
+
 def record_table(
     rng: np.random.Generator, places: Places, people: People, quality: Quality, file: int, who: Ints, first_row: int
 ) -> pa.Table:
-    """The records of persons `who` in the census (`file` 0) or the survey (1), numbered from `first_row`."""
-    home = people.home[file][who]
+    """The records of persons `who` in the census (`file` 0), the survey (1) or a further source, numbered from
+    `first_row`. A further source's record is of the time of either of those two, and has errors of its own."""
+    later = rng.random(len(who)) < 0.5 if file > 1 else np.full(len(who), file == 1)
+    home = np.where(later, people.home[1][who], people.home[0][who])
     zips = people.homes.zip[home]
-    wrong = {field: quality.wrong_file[field][who] == file for field in FIELDS}
-    values = _person_values(rng, people, file, who, wrong)
+    area = places.area[zips]
+    wrong = {
+        field: rng.random(len(who)) < quality.error[field][area] / 2
+        if file > 1
+        else quality.wrong_file[field][who] == file
+        for field in FIELDS
+    }
+    values = _person_values(rng, people, later, who, wrong)
     values["street"] = places.streets[zips, people.homes.street[home]]
     values["street"][wrong["street"]] = mistype(rng, values["street"][wrong["street"]])
     columns = {field: pa.array(column) for field, column in values.items()}
@@ -76,7 +104,6 @@ def record_table(
         mask = pa.array(wrong[field])
         misdialled = misdial(rng, np.array(column.filter(mask).to_pylist(), TEXT))
         columns[field] = pc.replace_with_mask(column, mask, pa.array(misdialled).cast(pa.string()))
-    area = places.area[zips]
     table = {"id": record_ids(file, first_row + np.arange(len(who))), "area": area_names(area)}
     for field in FIELDS:
         odds = quality.blank_odds[field][area] * (_SURVEY_BLANK_ODDS if file else 1)
@@ -85,7 +112,7 @@ def record_table(
 
 
 def record_ids(file: int, rows: Ints) -> pa.Array:
-    return pc.binary_join_element_wise("AB"[file], _padded(rows, 8), "")
+    return pc.binary_join_element_wise(chr(ord("A") + file), _padded(rows, 8), "")
 
 
 def area_names(areas: Ints) -> pa.Array:
@@ -93,10 +120,13 @@ def area_names(areas: Ints) -> pa.Array:
 
 
 def _person_values(
-    rng: np.random.Generator, people: People, file: int, who: Ints, wrong: dict[str, Flags]
+    rng: np.random.Generator, people: People, later: Flags, who: Ints, wrong: dict[str, Flags]
 ) -> dict[str, Array]:
     given, middle = people.given[who], people.middle[who]
-    first, last = given_names().text[given], surnames().text[people.surname[file][who]]
+    first, last = (
+        given_names().text[given],
+        surnames().text[np.where(later, people.surname[1][who], people.surname[0][who])],
+    )
     last[wrong["last_name"]] = mistype(rng, last[wrong["last_name"]])
     swapped = wrong["first_name"] & (rng.random(len(who)) < _SWAPPED_NAME_SHARE) & (first != last)
     first[swapped], last[swapped] = last[swapped], first[swapped]

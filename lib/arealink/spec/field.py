@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pydantic
 from pydantic import model_validator
 
 from arealink.spec.base import Section
@@ -34,6 +35,7 @@ ROLES = {
     "surname": Role("text", ("exact", "typo", "double", _CLOSE, "phonetic", _LOOSE), frequency=True, household=True),
     "full_name": Role("text", _PHRASE, frequency=True),
     "initial": Role("text", ("exact",), frequency=True),
+    "suffix": Role("text", ("exact",)),
     "business_name": Role("text", _PHRASE, frequency=True),
     "sex": Role("text", ("exact",)),
     "birth_date": Role(
@@ -98,19 +100,25 @@ class Field(Section):
 
     role: str = "category"
     column: Columns | None = None
-    """Its column in both files, by default its own name. A list is year, month and day for a date; latitude and
+    """Its column in every source, by default its own name. A list is year, month and day for a date; latitude and
     longitude for coordinates; and for text, parts to join with a space."""
     left: Columns | None = None
     right: Columns | None = None
+    columns: dict[Side, Columns] = pydantic.Field(default_factory=dict)
+    """Its column in each source that has its own. `left` and `right` are short for two of these."""
+    sources: tuple[Side, ...] | None = None
+    """The sources that have it, by default all."""
     part: str | None = None
     """Take one of `PARTS` from a full name or a one-line address."""
     left_part: str | None = None
     right_part: str | None = None
+    parts: dict[Side, str] = pydantic.Field(default_factory=dict)
     missing: tuple[str, ...] = ()
     """Further placeholders that mean no value."""
     levels: tuple[str, ...] | None = None
     gap: float = 0.0
     """For a number: how much greater the right file's value is expected to be, such as the years between censuses."""
+    gaps: dict[Side, float] = pydantic.Field(default_factory=dict)
     function: str | None = None
     """`module:name` of a similarity on two strings, for levels such as `function 0.8`."""
     frequency: bool | None = None
@@ -125,7 +133,7 @@ class Field(Section):
     def _check(self) -> Self:
         if self.role not in ROLES:
             raise ValueError(f'"{self.role}" is not a role. Choose from: {", ".join(ROLES)}')
-        for part in (self.part, self.left_part, self.right_part):
+        for part in (self.part, self.left_part, self.right_part, *self.parts.values()):
             if part not in (None, *PARTS):
                 raise ValueError(f'"{part}" is not a part. Choose from: {", ".join(PARTS)}')
         tests = [level.test for level in self.tests]
@@ -133,7 +141,7 @@ class Field(Section):
             raise ValueError(f'a field has at most {MAX_LEVELS} levels, "exact" among them, and none twice')
         if ("function" in tests) != (self.function is not None):
             raise ValueError('function = "module:name" and a level such as "function 0.8" go together')
-        if self.gap and self.kind != "number":
+        if (self.gap or self.gaps) and self.kind != "number":
             raise ValueError("only an age or a number has a gap")
         return self
 
@@ -160,10 +168,15 @@ class Field(Section):
     def in_household(self) -> bool:
         return ROLES[self.role].household if self.household is None else self.household
 
-    def columns(self, name: str, side: Side) -> tuple[str, ...]:
-        """The columns that the field called `name` reads in one file."""
-        columns = (self.left if side == "left" else self.right) or self.column or name
+    def columns_in(self, name: str, side: Side) -> tuple[str, ...]:
+        """The columns that the field called `name` reads in one source: none, if that source lacks it."""
+        if self.sources is not None and side not in self.sources:
+            return ()
+        columns = {"left": self.left, "right": self.right, **self.columns}.get(side) or self.column or name
         return (columns,) if isinstance(columns, str) else columns
 
     def part_of(self, side: Side) -> str | None:
-        return (self.left_part if side == "left" else self.right_part) or self.part
+        return {"left": self.left_part, "right": self.right_part, **self.parts}.get(side) or self.part
+
+    def gap_in(self, side: Side) -> float:
+        return {"right": self.gap, **self.gaps}.get(side, 0.0)

@@ -1,21 +1,52 @@
 """One input file, and how to read it."""
 
 import re
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
 from arealink.spec.base import Section
 
-Side = Literal["left", "right"]
-SIDES: tuple[Side, ...] = ("left", "right")
-"""The name of each source, by its number."""
+Side = str
+"""A source's name, as the column `side` of the results has it."""
+LEFT_AND_RIGHT = ("left", "right")
 DateOrder = Literal["ymd", "dmy", "mdy"]
 Quoting = Literal["doubled", "backslash", "none"]
 
 
+Filter = dict[str, tuple[str | int | float | bool, ...]]
+"""For each of some columns, a list of values."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Two sources whose records are compared, or one source with itself. Each pairing has a model of its own."""
+
+    number: int
+    sources: tuple[int, int]
+    """The numbers of the sources of its left and its right records."""
+    exclusive: tuple[bool, bool]
+    """Whether a left record, and whether a right record, has one partner at most in this pairing."""
+    slots: tuple[int, int]
+    """Its place among the pairings of its left source, and among those of its right source."""
+
+    @property
+    def within(self) -> bool:
+        return self.sources[0] == self.sources[1]
+
+    def slot_of(self, source: Any, by_slot: Any) -> Any:
+        """This pairing's entry for each of some records, from their sources and an array [records, slots]."""
+        left, right = (by_slot[:, slot] for slot in self.slots)
+        return left + (right - left) * (source == self.sources[1])
+
+    def all_pairs(self, left: Any, right: Any) -> Any:
+        """How many pairs there are of so many left and right records."""
+        return left * (right - 1.0) / 2 if self.within else left * (right * 1.0)
+
+
 class Source(Section):
-    """The table `[left]` or `[right]`."""
+    """The table `[left]`, `[right]` or `[sources.NAME]`."""
 
     path: str | tuple[str, ...] | None = None
     """A file, a folder, or several to stack."""
@@ -43,6 +74,13 @@ class Source(Section):
     """This file's names for the id and area columns, where they differ from the top level's."""
     prefix_ids: bool = False
     """Write each id as `file name:id`, for stacked files that reuse ids."""
+    once: bool = False
+    """Whether it lists each person once."""
+    once_per: str | None = None
+    """A column within each of whose values it lists each person once, such as the year of a panel."""
+    keep: Filter = Field(default_factory=dict)
+    drop: Filter = Field(default_factory=dict)
+    """A row is a record only if it has a listed value in every column under `keep`, and in no column under `drop`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,6 +90,8 @@ class Source(Section):
             raise ValueError(f'"{self.encoding}" is not an encoding. Try "windows-1252" or "utf-16"') from None
         if self.timezone is not None and not re.fullmatch(r"[+-][01]\d:[0-5]\d", self.timezone):
             _check_zone(self.timezone)
+        if self.once and self.once_per:
+            raise ValueError("a source that lists each person once has no use for once_per. Remove one of the two")
         mark = self.separator
         if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
             raise ValueError('a separator is one ASCII character, such as ";" or "\\t"')
@@ -71,6 +111,12 @@ class Source(Section):
         """What messages call it."""
         more = f" (and {len(self.paths) - 1} more)" * (len(self.paths) > 1)
         return self.table or (self.paths[0] + more if self.paths else f"the {self.format} source")
+
+
+def source_name(path: str) -> str:
+    """What a source is called after its file: census for data/census.csv.gz."""
+    name = re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+    return re.sub(r"(\.[A-Za-z]\w*)?(\.(gz|bz2|zst|lz4|xz))?$", "", name, flags=re.IGNORECASE) or name
 
 
 def _check_zone(name: str) -> None:

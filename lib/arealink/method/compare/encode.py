@@ -58,7 +58,7 @@ def _code(compared: Compared, value: pa.Array, side: Side) -> Hashes:
         month, day = np.divmod(rest, 100)
         codes = year << 16 | month << 8 | day
     elif kind == "number":
-        scaled = np.rint((to_numpy(value) - (compared.field.gap if side == "right" else 0)) * MICRO)
+        scaled = np.rint((to_numpy(value) - compared.field.gap_in(side)) * MICRO)
         if not (np.abs(scaled) < _NUMBER_ZERO).all():
             raise InputError(f'fields.{compared.name} holds numbers past 500 billion. Give it the role "identifier"')
         codes = scaled.astype(np.int64) + _NUMBER_ZERO
@@ -67,6 +67,11 @@ def _code(compared: Compared, value: pa.Array, side: Side) -> Hashes:
         codes = north << 30 | east
     code: Hashes = (codes.astype(np.uint64) << BAND_BITS) * to_numpy(value.is_valid())
     return code
+
+
+def numbers_of(codes: Hashes) -> Array:
+    """The numbers that a field's codes stand for, less their source's gap."""
+    return ((codes >> BAND_BITS).astype(np.int64) - _NUMBER_ZERO) / MICRO
 
 
 def _text_code(distinct: pa.Array) -> Hashes:

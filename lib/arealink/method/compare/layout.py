@@ -4,12 +4,13 @@ Every part of a pass's key is compared too. A pattern therefore tells which pass
 class can serve every pass.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from arealink.spec.field import SLOT_LEVELS, Field, Level
+from arealink.spec.field import SLOT_LEVELS, Columns, Field, Level
 from arealink.spec.linkage import AREA, Key, Spec
+from arealink.spec.source import Side
 
 # A slot's state in four bits. Its levels count from EXACT; past them lie exact agreements, by frequency band.
 DIFFERENT, EXACT, FIRST_BAND, ABSENT = 0, 1, SLOT_LEVELS + 1, 15
@@ -90,6 +91,10 @@ class Layout:
     def by_words(self) -> list[int]:
         return [f for f, field in enumerate(self.fields) if field.by_words]
 
+    def read_in(self, side: Side) -> Iterator[tuple[Compared, tuple[str, ...]]]:
+        """Each field that is not derived from another, with its columns in one source: none, if that lacks it."""
+        return ((each, each.field.columns_in(each.name, side)) for each in self.fields if each.key is None)
+
     def plain_columns(self, groups: Sequence[str]) -> list[str]:
         """The groups that are plain columns. A text field is grouped by its standardised value."""
         return [name for name in groups if name not in self.names or self.field(name).field.kind != "text"]
@@ -101,8 +106,8 @@ class Layout:
 def lay_out(spec: Spec) -> Layout:
     fields = {name: Compared(name, field) for name, field in spec.fields.items()}
     if spec.has_area:
-        columns = {side: spec.area_column(side) for side in spec.sides}
-        fields[AREA] = Compared(AREA, Field.model_validate({"frequency": False, "household": True, **columns}))
+        columns: dict[Side, Columns] = {side: column for side in spec.sides if (column := spec.area_column(side))}
+        fields[AREA] = Compared(AREA, Field(frequency=False, household=True, columns=columns, sources=tuple(columns)))
     for key in (key for keys in spec.keys for key in keys):
         if key.source not in fields:
             role = "date" if key.derivation in ("year", "month", "day") else "category"
@@ -110,6 +115,10 @@ def lay_out(spec: Spec) -> Layout:
         if key.derivation:
             derived = Field(frequency=False, household=fields[key.source].field.in_household)
             fields.setdefault(key.name, Compared(key.name, derived, key, list(fields).index(key.source)))
+    panels = [rule for rule in spec.all_rules if rule.test == "once_per"]
+    for name in (rule.field for rule in panels if rule.field not in fields):
+        sources = tuple(rule.other for rule in panels if rule.field == name)
+        fields[name] = Compared(name, Field(levels=(), frequency=False, sources=sources))
     names, compared = list(fields), tuple(fields.values())
     swappers = [f for f, field in enumerate(compared) if "swapped" in field.levels]
     surnames = [f for f, field in enumerate(compared) if field.field.role == "surname" and f not in swappers[:1]]

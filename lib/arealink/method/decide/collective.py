@@ -16,6 +16,7 @@ from arealink.method.compare.comparer import states
 from arealink.method.compare.layout import ABSENT, DIFFERENT, EXACT, FIRST_BAND
 from arealink.method.decide.housemates import HOUSEHOLD_STATUSES
 from arealink.method.decide.rivals import LARGEST_LOG_WEIGHT
+from arealink.method.decide.rules import CONFIRMED
 from arealink.method.estimate.fitted import Pool, person_weight
 from arealink.method.estimate.table import Columns
 from arealink.method.grouping import number
@@ -66,6 +67,8 @@ class CollectiveModel:
     """[terms, CELLS]: the coefficients of the logistic correction."""
     lacking: Floats = field(default_factory=lambda: np.zeros((2, 0)))
     """[2, fields]: added to the log odds that a left, or a right, record has no match, for each field that it lacks."""
+    duplicates: Floats = field(default_factory=lambda: np.zeros(2))
+    """[2]: the share of the people of the left, or the right, source who are listed twice though they should not be."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value.tolist() for name, value in vars(self).items()}
@@ -131,10 +134,11 @@ def lift_of(unmatched: Floats) -> Floats:
 def edge_weights(log_weight: Floats, answer: Ints) -> Floats:
     """A pair's weight in a matching is its odds, over the probability that both its records would go unmatched.
 
-    So `log_weight` is its log odds plus both records' `lift_of`. `answer` is 1 or -1 where the pair is labelled.
+    So `log_weight` is its log odds plus both records' `lift_of`. A label outweighs a rule, and a rule the model.
     """
     weight = np.exp(np.clip(log_weight, -LARGEST_LOG_WEIGHT, LARGEST_LOG_WEIGHT))
-    weight[answer > 0], weight[answer < 0] = np.exp(LARGEST_LOG_WEIGHT + 20), 0
+    weight[answer > 0], weight[answer < 0] = np.exp(LARGEST_LOG_WEIGHT + 10), 0
+    weight[answer == CONFIRMED] = np.exp(LARGEST_LOG_WEIGHT + 20)
     return weight
 
 

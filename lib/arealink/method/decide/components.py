@@ -1,31 +1,35 @@
-"""What is worked out on whole components of records and edges: the pairs that households propose, the collective
-model, and each edge's final probability. The tables have the columns of `COMPONENT_RECORDS` and `COMPONENT_EDGES`."""
+"""What is worked out on whole components of records and edges: the collective models, the model of people, and each
+edge's final probability. The tables have the columns of `COMPONENT_RECORDS` and `COMPONENT_EDGES`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import logit
 
 from arealink.method.arrays import Array, Floats, Ints
-from arealink.method.blocking import first_pass, pass_keys
-from arealink.method.compare.comparer import Comparer
-from arealink.method.compare.layout import Layout
-from arealink.method.decide import housemates
 from arealink.method.decide.clusters import learn_people, partition
 from arealink.method.decide.collective import CollectiveModel, Evidence, features_of
-from arealink.method.decide.learn import Graph, learn
-from arealink.method.decide.people import People
+from arealink.method.decide.duplicates import duplicate_probabilities, duplicate_rates
+from arealink.method.decide.learn import Graph, learn, neutral
+from arealink.method.decide.people import People, WeighedEdges
+from arealink.method.decide.rivals import rivals_of
+from arealink.method.decide.rule import SURE_ALONE
+from arealink.method.decide.rules import CONFIRMED, FIRST_RULE, REJECTED, Conflicts
 from arealink.method.estimate.check import Kind, of_kinds
-from arealink.method.estimate.fitted import Pool
+from arealink.method.estimate.fitted import Pool, probability_of
 from arealink.method.estimate.table import Columns
-from arealink.method.grouping import find, number
-from arealink.method.hashing import combine
-from arealink.method.pair_tables import compared_columns
-from arealink.method.tables import table_of, take, to_numpy
+from arealink.method.grouping import find
+from arealink.method.pair_tables import of_pairing
+from arealink.method.tables import take, to_numpy
 from arealink.spec.linkage import Spec
+from arealink.spec.source import Pairing
 
 UNDECIDED = 0.499
 """The most that an edge can claim if it is cut from its component, or is of a kind that errors do not account for:
 it may go to review, but is never a link."""
+SETTLED = 0.999
+"""A pair that a rule settles is this likely unless something as sure speaks against it."""
 CROWDED = 50
 _EVIDENCE = ["log_odds", "pattern", "together", "household_status"]
 
@@ -34,110 +38,169 @@ def evidence_of(edges: pa.Table) -> Evidence:
     return Evidence(*(to_numpy(edges[name]) for name in _EVIDENCE))
 
 
-def graph_of(exclusive: tuple[bool, bool], unmatched: Floats, records: pa.Table, rows: Ints, answer: Ints) -> Graph:
-    source, status, area = (to_numpy(records[name]) for name in ("source", "household_status", "area"))
-    lacking = to_numpy(records["codes"]) == 0
-    return Graph(source > 0, status, lacking, unmatched[source, area], rows[:, 0], rows[:, 1], answer, exclusive)
+def graph_of(pairing: Pairing, unmatched: Floats, records: pa.Table, ends: Ints, answer: Ints) -> Graph:
+    """The pairing's own among some records, with edges whose `ends` [edges, 2] are rows of them all."""
+    source = to_numpy(records["source"])
+    rows = np.flatnonzero(own := np.isin(source, pairing.sources))
+    status = pairing.slot_of(source, to_numpy(records["household_status"]))[rows]
+    is_right, lacking = source[rows] != pairing.sources[0], (to_numpy(records["codes"]) == 0)[rows]
+    prior = unmatched[is_right.astype(int), to_numpy(records["area"])[rows]]
+    left, right = (np.cumsum(own) - 1)[ends.T]
+    return Graph(rows, is_right, status, lacking, prior, left, right, answer, pairing.exclusive)
 
 
-def learn_collective(
-    spec: Spec,
-    columns: Columns,
-    pool: Pool,
-    saved: CollectiveModel | None,
-    unmatched: Floats,
-    records: pa.Table,
-    edges: pa.Table,
-    pruned_weight: float,
-) -> CollectiveModel:
-    """From a sample of whole components, with a sample of pruned edges that are each worth `pruned_weight`."""
-    ends = to_numpy(edges["ends"])
-    ids, counts = np.unique(ends[to_numpy(edges["log_odds"]) > 0], return_counts=True)
-    edges = take(edges, np.isin(ends, ids[counts > CROWDED]).sum(axis=1) == 0)  # one repeated row would outvote all
-    pruned = take(edges, ~to_numpy(edges["active"]))
-    records, edges, rows = _in_order(records, edges)
-    features = features_of(columns, pool, evidence_of(pa.concat_tables([edges, pruned])))
-    graph = graph_of(spec.exclusive, unmatched, records, rows, to_numpy(edges["answer"]))
-    return learn(graph, features, pruned_weight, saved)
+@dataclass(frozen=True)
+class Weighing:
+    """What the mixtures say. Lists and arrays are by pairing."""
+
+    spec: Spec
+    columns: Columns
+    pools: Sequence[Pool]
+    unmatched: Floats
+    """As `area_priors` gives them."""
+
+    def learn(
+        self,
+        saved: Sequence[CollectiveModel | None],
+        rates: Floats,
+        records: pa.Table,
+        edges: pa.Table,
+        pruned_weight: float,
+    ) -> tuple[list[CollectiveModel], People | None]:
+        """From a sample of whole components, with a sample of pruned edges that are each worth `pruned_weight`.
+
+        `rates` are the share of each pairing's pairs that are matches, times the number of all records.
+        """
+        records = take(records, np.argsort(to_numpy(records["hash"]), kind="stable"))
+        edges, conflicts = (
+            take(edges, np.argsort(to_numpy(edges["hash"]))),
+            Conflicts.of(self.spec, self.columns.layout, records),
+        )
+        learned = [
+            self._learn_collective(pairing, own, records, conflicts, of_pairing(edges, pairing), pruned_weight)
+            for pairing, own in zip(self.spec.pairings, saved, strict=True)
+        ]
+        if not self.spec.clustered:
+            return learned, None
+        scale = np.ones((len(self.spec.sides),) * 2)
+        for pairing, collective, rate in zip(self.spec.pairings, learned, rates, strict=True):
+            graph = graph_of(pairing, self.unmatched[pairing.number], records, *_NO_EDGES)
+            alone = probability_of(graph.unmatched_in(collective))
+            lifts = [(own.sum() + 1) / (alone[own].sum() + 1) for own in (~graph.is_right, graph.is_right)]
+            scale[pairing.sources] = scale[pairing.sources[::-1]] = rate * np.prod(lifts)
+        edges = take(edges, to_numpy(edges["active"]))
+        weighed = self._weigh(learned, records, conflicts, edges, _rows_of(records, edges))[0]
+        return learned, learn_people(to_numpy(records["source"]), conflicts, weighed.take(_in_play(weighed)), scale)
+
+    def _learn_collective(
+        self,
+        pairing: Pairing,
+        saved: CollectiveModel | None,
+        records: pa.Table,
+        conflicts: Conflicts,
+        edges: pa.Table,
+        pruned_weight: float,
+    ) -> CollectiveModel:
+        ends, answer = to_numpy(edges["ends"]), to_numpy(edges["answer"])
+        ids, counts = np.unique(ends[to_numpy(edges["log_odds"]) > 0], return_counts=True)
+        # One repeated row would outvote all. And what a rule forbids says nothing of the pairs that it allows.
+        edges = take(edges, ~np.isin(ends, ids[counts > CROWDED]).any(axis=1) & (answer > -FIRST_RULE))
+        pruned, edges = take(edges, ~to_numpy(edges["active"])), take(edges, to_numpy(edges["active"]))
+        graph = graph_of(
+            pairing, self.unmatched[pairing.number], records, _rows_of(records, edges), to_numpy(edges["answer"])
+        )
+        # Duplicates go first, or as rivals they would teach that the best pairs can be non-matches.
+        plain = neutral(0, graph.lacking.shape[1])
+        weight = graph.weights(to_numpy(edges["log_odds"]), plain)
+        plain = replace(plain, duplicates=duplicate_rates(graph, weight, plain, conflicts))
+        ends = np.stack([graph.left, graph.right], axis=1)
+        duplicates = ends[duplicate_probabilities(graph, weight, plain, conflicts) >= SURE_ALONE]
+        kept = np.flatnonzero(~np.isin(ends, duplicates).any(axis=1))
+        graph = replace(graph, left=graph.left[kept], right=graph.right[kept], answer=graph.answer[kept])
+        evidence = evidence_of(pa.concat_tables([take(edges, kept), pruned]))
+        features = features_of(self.columns, self.pools[pairing.number], evidence)
+        learned = learn(graph, features, pruned_weight, saved if saved and saved.corrections.size else None)
+        return replace(learned, duplicates=plain.duplicates)
+
+    def _weigh(
+        self,
+        collective: Sequence[CollectiveModel],
+        records: pa.Table,
+        conflicts: Conflicts,
+        edges: pa.Table,
+        rows: Ints,
+    ) -> tuple[WeighedEdges, Floats, Floats]:
+        """The edges by their collective models, their log odds by those, and their `duplicate_probabilities`. The edges
+        of a duplicate have no weight."""
+        answer, (log_odds, weight), duplicate = (
+            to_numpy(edges["answer"]),
+            np.zeros((2, len(rows))),
+            np.zeros(rows.shape),
+        )
+        for pairing, learned in zip(self.spec.pairings, collective, strict=True):
+            if len(own := np.flatnonzero(to_numpy(edges["pairing"]) == pairing.number)):
+                evidence = evidence_of(of_pairing(edges.select([*_EVIDENCE, "pairing"]), pairing))
+                log_odds[own] = features_of(self.columns, self.pools[pairing.number], evidence).log_odds(learned)
+                graph = graph_of(pairing, self.unmatched[pairing.number], records, rows[own], answer[own])
+                weight[own] = graph.weights(log_odds[own], learned)
+                duplicate[own] = duplicate_probabilities(graph, weight[own], learned, conflicts)
+        weight[np.isin(rows, rows[duplicate >= SURE_ALONE]).any(axis=1) & (answer != CONFIRMED)] = 0
+        alone = np.where(answer != 0, answer > 0, probability_of(log_odds))
+        return WeighedEdges(rows[:, 0], rows[:, 1], weight, alone, answer), log_odds, duplicate
+
+    def final_probabilities(
+        self,
+        collective: Sequence[CollectiveModel],
+        people: People | None,
+        unexplained: Sequence[list[Kind]],
+        records: pa.Table,
+        edges: pa.Table,
+    ) -> dict[str, Array]:
+        """The columns that `RESOLVED` adds to the edges."""
+        log_odds, answer, pairing = (
+            to_numpy(edges["log_odds"]).copy(),
+            to_numpy(edges["answer"]),
+            to_numpy(edges["pairing"]),
+        )
+        probability, active = np.minimum(to_numpy(edges["bound"]), UNDECIDED), np.flatnonzero(to_numpy(edges["active"]))
+        linkable, duplicate = np.ones(len(edges), bool), np.zeros((len(edges), 2), np.float32)
+        conflicts, own = (
+            Conflicts.of(self.spec, self.columns.layout, records),
+            take(edges.select([*_EVIDENCE, "answer", "pairing", "rows"]), active),
+        )
+        weighed, log_odds[active], duplicate[active] = self._weigh(
+            collective, records, conflicts, own, to_numpy(own["rows"])
+        )
+        probability[active] = 0
+        active, weighed = active[_in_play(weighed)], weighed.take(_in_play(weighed))
+        if people is not None:
+            found, cluster = partition(people, to_numpy(records["source"]), conflicts, weighed)
+            probability[active], linkable[active] = found.clip(0, 1), cluster[weighed.left] == cluster[weighed.right]
+        elif len(active):
+            rivals = rivals_of(
+                self.spec.pairings[0].exclusive, len(records), weighed.left, weighed.right, weighed.weight
+            )
+            probability[active] = rivals.solve(weighed.weight)
+        for k, kinds in ((k, kinds) for k, kinds in enumerate(unexplained) if kinds):
+            doubted = of_kinds(kinds, self.columns.levels(to_numpy(edges["pattern"]))) & (pairing == k) & (answer == 0)
+            probability[doubted] = np.minimum(probability[doubted], UNDECIDED)
+        sure = (answer == CONFIRMED) | ((answer > 0) & (probability >= SETTLED))
+        return {
+            "probability": np.where(sure, 1, probability * (answer >= 0)),
+            "collective_log_odds": log_odds,
+            "linkable": sure | (linkable & (answer == 0)),
+            "duplicate": duplicate,
+        }
 
 
-def learn_clusters(records: pa.Table, edges: pa.Table, matches: float) -> People:
-    """From a sample of whole components of one file, which has so many `matches` for each record."""
-    records, edges, rows = _in_order(records, edges)
-    return learn_people(
-        len(records), rows[:, 0], rows[:, 1], to_numpy(edges["log_odds"]), to_numpy(edges["answer"]), matches
-    )
+_NO_EDGES = np.zeros((0, 2), np.int64), np.zeros(0, np.int8)
 
 
-def _in_order(records: pa.Table, edges: pa.Table) -> tuple[pa.Table, pa.Table, Ints]:
-    """Sampled records and their active edges, in an order that depends on the data alone, and the edges' rows."""
-    records = take(records, np.argsort(to_numpy(records["hash"]), kind="stable"))
-    edges = take(edges, to_numpy(edges["active"]))
-    edges, order = take(edges, np.argsort(to_numpy(edges["hash"]))), np.argsort(to_numpy(records["number"]))
-    return records, edges, order[find(to_numpy(records["number"])[order], to_numpy(edges["ends"]))]
+def _in_play(edges: WeighedEdges) -> Ints:
+    """An edge with no weight matters only if it is a rejected pair, which no cluster may hold."""
+    return np.flatnonzero((edges.weight > 0) | (edges.answer == REJECTED))
 
 
-def household_proposals(layout: Layout, records: pa.Table, edges: pa.Table) -> pa.Table:
-    """New edges between the open members of households that link. Their `log_odds` are yet to be filled in."""
-    rows, household = to_numpy(edges["rows"]), number(to_numpy(records["household"]))[1]
-    likely = rows[to_numpy(edges["active"]) & (to_numpy(edges["bound"]) >= 0.5)]
-    is_open = to_numpy(records["open"]) & (to_numpy(records["household_status"]) == housemates.LINKED)
-    blocks = housemates.proposals(household, is_open, *likely.T)
-    members = take(records, blocks.left)
-    places = np.arange(len(members))
-    found = Comparer(layout, compared_columns(members)).every(blocks._replace(left=places, right=places))
-    new = blocks.left[np.stack([found.left, found.right], axis=1)]
-    known = rows[is_open[rows[:, 0]]]
-    both = np.vstack([new, likely])
-    fresh = housemates.together(both, household[both], np.arange(len(both)) >= len(new))[: len(new)]
-    fresh &= ~np.isin(new @ [len(records) + 1, 1], known @ [len(records) + 1, 1])
-    fresh &= np.equal(*to_numpy(records["component"])[new].T)
-    new, keys = new[fresh], pass_keys(layout, to_numpy(members["codes"]))
-    hashes, yes = to_numpy(records["hash"])[new], np.ones(len(new), bool)
-    return table_of(
-        ends=to_numpy(records["number"])[new],
-        areas=to_numpy(records["area"])[new],
-        log_odds=np.zeros(len(new)),
-        passes=first_pass(keys[found.left[fresh]], keys[found.right[fresh]]).astype(np.int8),
-        pattern=found.pattern[fresh],
-        answer=np.zeros(len(new), np.int8),
-        bound=np.zeros(len(new)),
-        active=yes,
-        together=yes,
-        household_status=to_numpy(records["household_status"])[new],
-        hash=combine(hashes.min(axis=1), hashes.max(axis=1)),
-        right_id=take(records["id"], new[:, 1]),
-        rows=new,
-    )
-
-
-def final_probabilities(
-    spec: Spec,
-    columns: Columns,
-    pool: Pool,
-    collective: CollectiveModel | People,
-    unmatched: Floats,
-    unexplained: list[Kind],
-    records: pa.Table,
-    edges: pa.Table,
-) -> dict[str, Array]:
-    """The columns that `RESOLVED` adds to the edges."""
-    alone, answer, active = (to_numpy(edges[name]) for name in ("log_odds", "answer", "active"))
-    probability, log_odds = np.minimum(to_numpy(edges["bound"]), UNDECIDED), alone.copy()
-    rows, linkable = to_numpy(edges["rows"])[active], np.ones(len(edges), bool)
-    if isinstance(collective, People):
-        own, cluster = partition(collective, len(records), rows[:, 0], rows[:, 1], alone[active], answer[active])
-        probability[active], linkable[active] = own.clip(0, 1), np.equal(*cluster[rows].T)
-        final = logit(own.clip(1e-12, 1 - 1e-12))
-        log_odds[active] = np.where(own < 1 - 1e-12, final, np.maximum(final, alone[active]))
-    elif active.any():
-        features = features_of(columns, pool, evidence_of(take(edges.select(_EVIDENCE), active)))
-        log_odds[active] = features.log_odds(collective)
-        graph = graph_of(spec.exclusive, unmatched, records, rows, answer[active])
-        weight = graph.weights(log_odds[active], collective)
-        probability[active] = graph.rivals(weight).solve(weight)
-    if unexplained:
-        doubted = of_kinds(unexplained, columns.levels(to_numpy(edges["pattern"])))
-        probability[doubted] = np.minimum(probability[doubted], UNDECIDED)
-    probability = np.where(answer != 0, answer > 0, probability)
-    return {"probability": probability, "collective_log_odds": log_odds, "linkable": linkable | (answer > 0)}
+def _rows_of(records: pa.Table, edges: pa.Table) -> Ints:
+    order = np.argsort(numbers := to_numpy(records["number"]))
+    return np.asarray(order[find(numbers[order], to_numpy(edges["ends"]))])

@@ -8,7 +8,7 @@ import numpy as np
 from arealink.method.arrays import Floats
 from arealink.method.decide.intervals import Estimate, count_estimate, dual_system, tail, valley
 from arealink.method.decide.rule import STATUSES
-from arealink.method.decide.totals import SUMS
+from arealink.method.decide.totals import PAIR_SUMS, RECORD_SUMS
 from arealink.method.estimate.check import FEWEST, Check
 from arealink.spec.linkage import Spec
 
@@ -18,19 +18,25 @@ THICK_TAIL = 0.05
 """The share of the links that must be barely sure before a tail that does not thin is more than chance."""
 
 
-def by_name(sums: Floats) -> dict[str, Floats]:
-    """Rows of SUMS as columns, with each side's records, and the `claimed` pairs: links, or pairs within clusters."""
-    own = dict(zip(SUMS, sums.T, strict=False))
+def by_name(sums: Floats, sources: int) -> dict[str, Floats]:
+    """Rows of `Sums` as columns, with the `claimed` pairs: links, or pairs within clusters.
+
+    `records`, and each of RECORD_SUMS, have a first axis more: the source.
+    """
+    own = dict(zip(PAIR_SUMS, sums.T, strict=False))
     own["claimed"] = own["links"] + own["joined"] + own["implied"]
-    return own | {side: np.sum([own[f"{side} {s}"] for s in STATUSES], axis=0) for side in ("left", "right")}
+    by_source = sums.T[len(PAIR_SUMS) :][: sources * len(RECORD_SUMS)].reshape(
+        sources, len(RECORD_SUMS), *sums.shape[:-1]
+    )
+    own |= dict(zip(RECORD_SUMS, by_source.swapaxes(0, 1), strict=True))
+    return own | {"records": by_source[:, : len(STATUSES)].sum(axis=1)}
 
 
 @dataclass(frozen=True)
 class ErrorRates:
     spec: Spec
-    sizes: tuple[int, int]
     sums: Floats
-    """The whole job's row of SUMS."""
+    """The whole job's row of `Sums`."""
     cutoff: float
     """The lowest probability of a link."""
     too_low: float
@@ -39,15 +45,20 @@ class ErrorRates:
     required: str | None
     """What every pass requires a match to agree on, if anything."""
     check: Check
+    """Of all the pairings together."""
 
     @cached_property
     def total(self) -> dict[str, float]:
-        return {name: float(value) for name, value in by_name(self.sums).items()}
+        return {name: float(value) for name, value in self.by_source.items() if not value.ndim}
+
+    @cached_property
+    def by_source(self) -> dict[str, Floats]:
+        return by_name(self.sums, len(self.spec.sides))
 
     @property
     def nobody_in_common(self) -> bool:
         found = self.total["links"] + self.total["missed"] + self.check.sure
-        return not self.spec.dedupe and found <= FEW_LINKS * min(self.sizes)
+        return len(self.spec.sides) > 1 and found <= FEW_LINKS * self.by_source["records"].min()
 
     @property
     def thick_tail(self) -> bool:
@@ -68,15 +79,27 @@ class ErrorRates:
         return None
 
     def estimates(self, sums: Floats) -> dict[str, Estimate]:
-        """For rows of SUMS. Matches that were never seen are shared out as the left records with no link are."""
-        own, total = by_name(sums), self.total
-        unlinked = total["left"] - total["left linked"]
-        share = (own["left"] - own["left linked"]) / unlinked if unlinked else own["left"] / total["left"]
+        """For rows of `Sums`. Matches that were never seen are shared out as the left records with no link are."""
+        own, left = by_name(sums, len(self.spec.sides)), sorted({each.sources[0] for each in self.spec.pairings})
+        records, all_records = (each["records"][left].sum(axis=0) for each in (own, self.by_source))
+        linked, all_linked = (each["linked"][left].sum(axis=0) for each in (own, self.by_source))
+        share = (records - linked) / (all_records - all_linked) if all_records > all_linked else records / all_records
         false, missed, unproposed = self._false(own), *self._missed(own, share)
         estimates = {"false_links": false, "missed_links": missed, "never_proposed": unproposed}
-        if self.spec.exclusive == (True, True):
-            estimates["population"] = dual_system(own["left"], own["right"], own["links"], false, missed)
+        if sum(self.spec.once) > 1:
+            estimates["population"] = self._population(own, false, missed)
         return estimates
+
+    def _population(self, own: dict[str, Floats], false: Estimate, missed: Estimate) -> Estimate:
+        """From the sources that list people once. Duplicates show only among linked people, and are taken to be as
+        common among the rest."""
+        once, total = np.array(self.spec.once), self.total
+        people = own["records"] * (own["linked"] + 1e-9) / (own["linked"] + own["expected_duplicates"] + 1e-9)
+        false, missed = (
+            each.scaled((total[f"once_{name}"] + 1e-9) / (total[name] + 1e-9))
+            for name, each in (("false", false), ("missed", missed))
+        )
+        return dual_system(people[once], own["once_claimed"], false, missed)
 
     def _false(self, own: dict[str, Floats]) -> Estimate:
         total, share = self.total, own["links"] / max(self.total["links"], 1)

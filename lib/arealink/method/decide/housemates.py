@@ -15,19 +15,27 @@ OPEN_BELOW = 0.9
 """A record that is less surely matched than this is still open to its housemates' proposals."""
 
 
-def household_status(household: Ints, matched: Floats) -> Ints:
-    """Each record's household status, from its household's number and the probability that it is matched."""
-    linked = matched >= 0.5
-    others, linking = np.bincount(household)[household] - 1, np.bincount(household, linked)[household] - linked
+def household_status(household: Ints, member: Ints, matched: Floats, rows: Ints, beside: Ints | None = None) -> Ints:
+    """The household status of some `rows`, from each record's household, member and probability of being matched.
+
+    `beside` is, for each of the rows, a housemate that is not to count, or else the row itself.
+    """
+    is_member, linked = member == np.arange(len(member)), add_up(member, matched >= 0.5, len(member)) > 0
+    own, other = member[rows], member[rows if beside is None else beside]
+    others = np.bincount(household, is_member)[household[rows]] - 1 - (own != other)
+    linking = np.bincount(household, linked)[household[rows]] - linked[own] - (own != other) * linked[other]
     return np.where(others == 0, ALONE, np.where(linking > 0, LINKED, UNLINKED)).astype(np.int8)
 
 
 def together(ends: Ints, households: Ints, likely: Flags) -> Flags:
-    """For each edge, whether a `likely` edge joins the same two households by two other records.
+    """For each edge, whether a `likely` edge joins the same two households by two other members.
 
-    `ends` and their `households` are [edges, 2].
+    The members at the `ends`, and their `households`, are [edges, 2].
     """
-    (left, right), (left_household, right_household) = ends.T, households.T
+    turned = households[:, 0] > households[:, 1]
+    (left, right), (left_household, right_household) = (
+        np.where(turned, own.T[::-1], own.T) for own in (ends, households)
+    )
 
     def likely_edges(a: Ints, b: Ints, rows: Ints) -> Ints:
         keys = np.sort(combine(a[likely] + 1, b[likely] + 1))
@@ -39,8 +47,9 @@ def together(ends: Ints, households: Ints, likely: Flags) -> Flags:
         return counts
 
     between = likely_edges(left_household, right_household, np.arange(len(left)))
-    rows = np.flatnonzero(between > likely)
-    sharing = likely_edges(left, right_household, rows) + likely_edges(left_household, right, rows) - likely[rows]
+    rows = np.flatnonzero((between > likely) & (left_household != right_household))
+    sharing = likely_edges(left, right_household, rows) + likely_edges(left_household, right, rows)
+    sharing -= likely_edges(left, right, rows)
     result = np.zeros(len(left), bool)
     result[rows] = between[rows] > sharing
     return result
@@ -50,8 +59,8 @@ def proposals(household: Ints, is_open: Flags, left: Ints, right: Ints) -> Pairs
     """The open records of each two households that an edge (left[k], right[k]) joins, as blocks to compare."""
     waiting = add_up(household, is_open, len(household)) > 0
     left, right = household[left], household[right]
-    left, right = (side[waiting[left] & waiting[right]] for side in (left, right))
-    once = number(left * len(household) + right)[0]
+    left, right = (side[waiting[left] & waiting[right] & (left != right)] for side in (left, right))
+    once = number(np.minimum(left, right) * len(household) + np.maximum(left, right))[0]
     members = np.flatnonzero(is_open)
     members = members[np.argsort(household[members], kind="stable")]
     spans = [

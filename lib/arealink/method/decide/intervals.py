@@ -25,6 +25,9 @@ class Estimate:
     low: Floats
     high: Floats
 
+    def scaled(self, factor: float) -> "Estimate":
+        return Estimate(self.value * factor, self.low * factor, self.high * factor)
+
 
 def tail(near: float, far: float) -> tuple[float, float]:
     """How many matches lie below even odds, if they go on thinning as they do from the `far` band above to the `near`
@@ -52,21 +55,25 @@ def _interval(value: Floats, variance: Floats) -> tuple[Floats, Floats]:
     return np.maximum(np.sqrt(value) - reach, 0) ** 2, (np.sqrt(value) + reach) ** 2
 
 
-def dual_system(left: Floats, right: Floats, links: Floats, false: Estimate, missed: Estimate) -> Estimate:
-    """Chapman's estimator, on the links less the false ones plus the missed ones.
+def dual_system(people: Floats, links: Floats, false: Estimate, missed: Estimate) -> Estimate:
+    """Chapman's estimator, on the links less the false ones plus the missed ones, pooled over every two sources.
 
-    It assumes that each file lists a person once, and that being in one does not change the chance of being in the
-    other. Each end of the interval has the sampling error and the errors of the two corrections.
+    `people` [sources, rows] are how many each lists. It assumes that being in one does not change the chance of being
+    in another. Each end of the interval has the sampling error and the errors of the two corrections.
     """
+    left, right = (people[rows] for rows in np.triu_indices(len(people), 1))
 
     def population(false_links: Floats, missed_links: Floats) -> tuple[Floats, Floats]:
-        both = np.clip(links - false_links + missed_links, 0, np.minimum(left, right))
-        return (left + 1) * (right + 1) / (both + 1) - 1, both
+        both = np.clip(links - false_links + missed_links, 0, np.minimum(left, right).sum(axis=0))
+        return ((left + 1) * (right + 1)).sum(axis=0) / (both + len(left)) - 1, both
 
     value, both = population(false.value, missed.value)
-    sampling = Z**2 * (value + 1) * (left - both) * (right - both) / ((both + 1) * (both + 2))
+    # Given the sources' sizes, the overlaps are uncorrelated and each is hypergeometric.
+    share = (left + 1) * (right + 1) / ((left + 1) * (right + 1)).sum(axis=0)
+    apart = (np.maximum(left - both * share, 0) * np.maximum(right - both * share, 0)).sum(axis=0)
+    sampling = Z**2 * (value + 1) * apart / ((both + 1) * (both + 2))
     below, above = (
         np.sqrt(sampling + (population(f, missed.value)[0] - value) ** 2 + (population(false.value, m)[0] - value) ** 2)
         for f, m in ((false.low, missed.high), (false.high, missed.low))
     )
-    return Estimate(value, np.maximum(value - below, np.maximum(left, right)), value + above)
+    return Estimate(value, np.maximum(value - below, people.max(axis=0)), value + above)

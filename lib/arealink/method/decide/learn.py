@@ -17,7 +17,7 @@ from arealink.method.decide.collective import (
     lift_of,
 )
 from arealink.method.decide.housemates import HOUSEHOLD_STATUSES
-from arealink.method.decide.rivals import Rivals
+from arealink.method.decide.rivals import rivals_of
 from arealink.method.estimate.fitted import probability_of
 from arealink.method.grouping import add_up, number
 
@@ -31,8 +31,10 @@ SMOOTHING = 10.0
 
 @dataclass(frozen=True)
 class Graph:
-    """Records, and the edges (left[k], right[k]) between them."""
+    """One pairing's records, and the edges (left[k], right[k]) between them."""
 
+    rows: Ints
+    """Where the records stand among those of all the sources."""
     is_right: Flags
     household_status: Ints
     lacking: Flags
@@ -61,13 +63,6 @@ class Graph:
     def weights(self, log_odds: Floats, collective: CollectiveModel) -> Floats:
         lift = lift_of(self.unmatched_in(collective))
         return edge_weights(log_odds + lift[self.left] + lift[self.right], self.answer)
-
-    def rivals(self, weight: Floats, **options: int) -> Rivals:
-        """On a side whose records may have many partners, each edge gets a record of its own."""
-        spare, nodes = len(self.is_right) + np.arange(len(weight)), len(self.is_right)
-        left = self.left if self.exclusive[0] else spare
-        right = self.right if self.exclusive[1] else spare + len(weight) * (not self.exclusive[0])
-        return Rivals(left, right, weight, nodes + len(weight) * (2 - sum(self.exclusive)), **options)
 
 
 def neutral(features: int, fields: int) -> CollectiveModel:
@@ -103,7 +98,7 @@ def learn(
     for turn in range(ROUNDS):
         weight = graph.weights(features.log_odds(collective)[:edges], collective)
         if turn in (0, 3):
-            rivals = graph.rivals(weight, group=6)
+            rivals = rivals_of(graph.exclusive, len(graph.rows), graph.left, graph.right, weight, group=6)
         probability, before = rivals.solve(weight, sweeps=10, tolerance=1e-3), probability
         if np.abs(probability - before).sum() < TOLERANCE * len(graph.is_right):
             break

@@ -4,7 +4,7 @@ import numpy as np
 
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.cutoffs import FLOOR
-from arealink.spec.linkage import Spec
+from arealink.spec.source import Pairing
 
 LEAST_UNMATCHED = 0.005
 PRIOR_RECORDS = 2
@@ -25,7 +25,7 @@ def crossing_shares(crossing: Floats, records: Ints, rate: float) -> Floats:
     return np.asarray(matches / matches.sum(axis=1, keepdims=True))
 
 
-def area_priors(spec: Spec, records: Ints, matches: Floats, crossing: Floats) -> tuple[Floats, Floats]:
+def area_priors(pairing: Pairing, records: Ints, matches: Floats, crossing: Floats) -> tuple[Floats, Floats]:
     """From each side's `records` [2, areas + 1], and the expected `matches` within each area and then across areas:
 
     - [2, areas + 1]: the log odds that a left, or a right, record has no match; infinite if it may have many.
@@ -33,8 +33,8 @@ def area_priors(spec: Spec, records: Ints, matches: Floats, crossing: Floats) ->
     """
     totals, matched = records.sum(axis=1, keepdims=True), np.append(matches[:-1], 0) + matches[-1] * crossing
     share = np.maximum((np.maximum(records - matched, 0) + 1) / (records + 2), LEAST_UNMATCHED)
-    unmatched = np.where(np.array(spec.exclusive)[:, None], np.log(share / (1 - share)), np.inf)
-    pairs = records[0] * ((totals[1] - 1) / 2 if spec.dedupe else totals[1].astype(float))
+    unmatched = np.where(np.array(pairing.exclusive)[:, None], np.log(share / (1 - share)), np.inf)
+    pairs = pairing.all_pairs(records[0], totals[1])
     overall = (matches.sum() + 0.5) / (pairs.sum() + 1)
     probability = np.clip((matched[0] + 0.5) / (pairs + 0.5 / overall), 1e-300, 0.5)
     return unmatched, np.log(probability / (1 - probability))

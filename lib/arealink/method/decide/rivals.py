@@ -1,4 +1,4 @@
-"""Probabilities when each record has one partner at most.
+"""The sum over partitions where each is a matching, as with two sources that list people once.
 
 A matching is as likely as the product of its edges' weights, and an edge's probability is that of the matchings that
 hold it. Records that compete closely are grouped and solved exactly. Between groups, belief propagation carries the
@@ -107,6 +107,16 @@ class Rivals:
         _solve(self.groups, weight, weight[self.between], self.free, claims, probability, *scratch, sweeps, tolerance)
         probability[self.between] = claims.reshape(-1, 2).min(axis=1)
         return np.minimum(probability, 1)
+
+
+def rivals_of(
+    exclusive: tuple[bool, bool], nodes: int, left: Ints, right: Ints, weight: Floats, group: int = GROUP
+) -> Rivals:
+    """On a side whose records may have many partners, each edge gets a record of its own."""
+    spare = nodes + np.arange(len(weight))
+    left = left if exclusive[0] else spare
+    right = right if exclusive[1] else spare + len(weight) * (not exclusive[0])
+    return Rivals(left, right, weight, nodes + len(weight) * (2 - sum(exclusive)), group)
 
 
 @compiled

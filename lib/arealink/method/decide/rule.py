@@ -22,6 +22,10 @@ class Edges:
     alone: Floats
     probability: Floats
     answer: Ints
+    """As `method.decide.rules` describes it."""
+
+    def take(self, rows: Ints) -> "Edges":
+        return Edges(*(values[rows] for values in vars(self).values()))
 
 
 def decide_pairs(
@@ -32,13 +36,13 @@ def decide_pairs(
     Those are likely duplicates in the other file. They go to review however many share the probability.
     """
     rows, p = edges.rows, edges.probability
-    sure = np.flatnonzero(((p >= link) | (edges.answer > 0)) & (rows[:, 1] >= 0) & (edges.answer >= 0))
+    sure = np.flatnonzero((p >= np.where(edges.answer > 0, 1, link)) & (rows[:, 1] >= 0) & (edges.answer >= 0))
     linked = np.zeros(len(p), bool)
     linked[sure] = assign(rows[sure, 0], rows[sure, 1], p[sure], exclusive)
     tied = np.zeros(len(p), bool)
     for side in (side for side in (0, 1) if exclusive[side]):
         record, best = rows[:, side] + 1, best_of(rows[:, side] + 1, p, records + 1)[0]
-        close = (record > 0) & (edges.alone >= SURE_ALONE) & (p >= best[record] / 2)
+        close = (record > 0) & (edges.alone >= SURE_ALONE) & (p >= best[record] / 2) & (edges.answer >= 0)
         tied |= (
             close & ((add_up(record, close, records + 1) > 1) & (add_up(record, p * close, records + 1) >= 0.5))[record]
         )
@@ -46,8 +50,11 @@ def decide_pairs(
     return np.where(linked, LINK, np.where(doubtful, REVIEW, NONLINK)), tied
 
 
-def record_status(edges: Edges, decision: Ints, compared: Flags, best_alone: Floats, exclusive: bool) -> Ints:
-    """Each record's status. It has lost to a rival if a pair was likely on its own and is now not even in review."""
+def record_status(edges: Edges, decision: Ints, compared: Flags, best_alone: Floats, exclusive: Flags) -> Ints:
+    """Each record's status. It has lost to a rival if a pair was likely on its own and is now not even in review.
+
+    `exclusive` says whether each record's source is in a pairing that has rivals.
+    """
     status = np.append(np.where(compared, np.where(exclusive & (best_alone >= 0.5), LOST, TOO_LOW), NO_CANDIDATE), 0)
     status[edges.rows] = np.minimum(status[edges.rows], TOO_LOW)
     status[edges.rows[decision == REVIEW]] = IN_REVIEW

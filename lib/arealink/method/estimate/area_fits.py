@@ -34,7 +34,7 @@ class AreaData:
     """What is known of every area before it is fitted."""
 
     records: Ints
-    """[2, areas]: in a deduplication, the one file twice."""
+    """[2, areas]: of the left and the right source, which may be one."""
     pairs: Floats
     """[areas, passes]"""
     crowded: Hashes
@@ -106,7 +106,7 @@ def fit_areas(
         if strength is None or options.areas == "pooled":
             yield _summary(own, fit(patterns, begin, max_iterations=0, offsets=offsets), fitted=False)
             continue
-        exclusive = np.array(setting.spec.exclusive)
+        exclusive = np.array(setting.pairing.exclusive)
         most = data.records[exclusive][:, own].min(axis=0) if exclusive.any() else pairs
         result = fit(
             patterns,

@@ -1,6 +1,7 @@
 """Checking a fit against what does not rest on it: the rarity of agreements, and what the records can hold."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
@@ -80,6 +81,12 @@ class Check:
         return found
 
 
+def combined(checks: Sequence[Check]) -> Check:
+    """The counts of several pairings' checks together or, if any has failed, of those that have."""
+    checks = [each for each in checks if not each.passed] or checks
+    return Check(*np.sum([astuple(each)[:-1] for each in checks], axis=0).tolist())
+
+
 def check_fit(closeness: Closeness, levels: Levels, pairs: Floats, posterior: Floats, capacity: Capacity) -> Check:
     """`pairs` are the pooled counts of the patterns `levels`, and `posterior` their probabilities of a match."""
     setting = closeness.setting
@@ -91,7 +98,7 @@ def check_fit(closeness: Closeness, levels: Levels, pairs: Floats, posterior: Fl
         matches=float(counted @ posterior),
         sure=float(sure.sum()),
         refused=float(sure @ ~likely),
-        surplus=0.0 if all(setting.spec.exclusive) else float(surplus),
+        surplus=0.0 if all(setting.pairing.exclusive) else float(surplus),
         crowded=float((pairs - counted) @ posterior),
         unexplained=_other_numbers(setting, levels, counted * posterior)
         + _other_names(setting, levels, counted * posterior),

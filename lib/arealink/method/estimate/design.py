@@ -1,5 +1,7 @@
 """How much the pairs of one record resemble each other, which makes counts of pairs less certain than they look."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -14,9 +16,10 @@ from arealink.method.mixture import MISSING
 from arealink.method.pair_tables import compared_columns
 from arealink.method.tables import take, to_numpy
 from arealink.method.tasks import BlockSizes
+from arealink.spec.source import Pairing
 
 SAMPLED_PAIRS = 20_000
-"""For each pass."""
+"""For each pass and pairing."""
 SAMPLED_SIDE = 32
 """The most records of one side of a block that are sampled."""
 
@@ -35,17 +38,26 @@ def record_sums(columns: Columns, levels: Levels, left: Ints, right: Ints) -> Fl
     return sums
 
 
-def sampled_sums(layout: Layout, records: pa.Table, keys: Hashes, p: int, blocks: BlockSizes, dedupe: bool) -> Floats:
-    """`record_sums` over a sample of pass p's pairs within localities, which the data alone fixes."""
-    rate = SAMPLED_PAIRS / min(max(blocks.pairs, 1), max(blocks.blocks, 1) * SAMPLED_SIDE**2)
+def sampled_sums(
+    layout: Layout, records: pa.Table, keys: Hashes, p: int, blocks: BlockSizes, pairings: Sequence[Pairing]
+) -> Floats:
+    """For each pairing, `record_sums` over a sample of pass p's pairs within localities, which the data alone fixes."""
+    rate = (
+        SAMPLED_PAIRS
+        * len(pairings)
+        / min(max(blocks.pairs, 1), max(blocks.blocks, 1) * len(pairings) * SAMPLED_SIDE**2)
+    )
     rows = np.flatnonzero((keys[:, p] != 0) & (uniform(combine(keys[:, p])) < rate))
-    key, right = combine(keys[rows, p], to_numpy(records["locality"])[rows] + 1), to_numpy(records["source"])[rows] > 0
-    order = np.argsort(key + right, kind="stable")
-    kept = order[spread(runs((key + right)[order])[1])[1] < SAMPLED_SIDE]
-    rows, key, right = rows[kept], key[kept], right[kept]
-    pairs = block_pairs(np.column_stack([keys[rows, :p], key]), p, ~right, right | dedupe, rows if dedupe else NO_RANK)
-    sample, columns = Comparer(layout, take(compared_columns(records), rows)).every(pairs), Columns(layout)
-    return record_sums(columns, columns.levels(sample.pattern), sample.left, sample.right)
+    key, source = combine(keys[rows, p], to_numpy(records["locality"])[rows] + 1), to_numpy(records["source"])[rows]
+    order = np.argsort(tagged := key + source.astype(np.uint64), kind="stable")
+    kept = order[spread(runs(tagged[order])[1])[1] < SAMPLED_SIDE]
+    rows, source, own = rows[kept], source[kept], np.column_stack([keys[rows[kept], :p], key[kept]])
+    comparer, columns, sums = Comparer(layout, take(compared_columns(records), rows)), Columns(layout), []
+    for pairing in pairings:
+        left, right = (source == each for each in pairing.sources)
+        sample = comparer.every(block_pairs(own, p, left, right, rows if pairing.within else NO_RANK))
+        sums.append(record_sums(columns, columns.levels(sample.pattern), sample.left, sample.right))
+    return np.array(sums)
 
 
 def correlation(sums: Floats) -> Floats:

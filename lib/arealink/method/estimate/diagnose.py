@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from arealink.method.arrays import Ints
 from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.area_fits import AreaData, AreaFits
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.pool import PoolFit
-from arealink.method.estimate.table import MATCH, PERSONAL, Columns
+from arealink.method.estimate.table import MATCH, PERSONAL
 
 FEW_MATCHES = 5
 
 
-def diagnose(setting: Setting, fit: PoolFit, counts: Counts, present: Ints) -> list[str]:
-    """Warnings on the pooled fit. `present` [sides, fields] counts the values."""
+def diagnose(setting: Setting, fit: PoolFit, counts: Counts) -> list[str]:
+    """Warnings on a pairing's pooled fit."""
     columns, layout = setting.columns, setting.columns.layout
     pool, levels = fit.pool, columns.levels(counts.pattern)
     if not counts.count.any():
@@ -26,7 +25,9 @@ def diagnose(setting: Setting, fit: PoolFit, counts: Counts, present: Ints) -> l
     varied = 0
     for f, field in enumerate(layout.fields):
         seen = np.bincount(levels[:, f], counts.count, columns.sizes[f])[: columns.sizes[f]]
-        if not present[:, f].all():
+        if not _in_both(setting, f):
+            continue
+        if not setting.present[f]:
             found.append(f"{field.name} is empty in one file, so it gives no evidence.")
         elif f in pool.classes.ignored:
             found.append(f"{field.name} repeats another field, so it was left out.")
@@ -55,8 +56,16 @@ def diagnose(setting: Setting, fit: PoolFit, counts: Counts, present: Ints) -> l
     return found
 
 
-def area_flags(columns: Columns, data: AreaData, fits: AreaFits) -> list[str]:
+def _in_both(setting: Setting, f: int) -> bool:
+    """Whether the configuration gives a field to both of the pairing's sources."""
+    fields = setting.columns.layout.fields
+    own = fields[f if (parent := fields[f].parent) is None else parent]
+    return all(own.field.columns_in(own.name, side) for side in setting.spec.names_of(setting.pairing))
+
+
+def area_flags(setting: Setting, data: AreaData, fits: AreaFits) -> list[str]:
     """For each area, what to know before trusting its parameters, joined by semicolons."""
+    columns = setting.columns
     has_pairs, matches = data.pairs.sum(axis=1) > 0, fits.totals[:, MATCH]
     flags = {
         "no records in one file": ~data.records.all(axis=0),
@@ -68,7 +77,7 @@ def area_flags(columns: Columns, data: AreaData, fits: AreaFits) -> list[str]:
     seen, keys = fits.seen.sum(axis=1), {f for key in columns.layout.passes[:1] for f in key} | {columns.layout.area}
     for f, field in enumerate(columns.layout.fields):
         counts = seen[:, columns.span(f)]
-        flags[f"{field.name} empty"] = has_pairs & (counts.sum(axis=1) < 0.5)
+        flags[f"{field.name} empty"] = has_pairs & (counts.sum(axis=1) < 0.5) & _in_both(setting, f)
         if f not in keys and field.parent is None:
             flags[f"{field.name} constant"] = (counts[:, EXACT] > 1.5) & (counts.sum(axis=1) - counts[:, EXACT] < 0.5)
     return ["; ".join(name for name, raised in flags.items() if raised[area]) for area in range(len(has_pairs))]

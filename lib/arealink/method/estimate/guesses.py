@@ -13,6 +13,7 @@ from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER,
 from arealink.method.frequency import BAND_RATIO
 from arealink.method.mixture import MISSING, Bound, Mixture, Prior, level_bound, ordered_levels, share_bound
 from arealink.spec.linkage import Spec
+from arealink.spec.source import Pairing
 
 MOST_CELLS = 4500
 """In one joint table, counting "missing" as a level."""
@@ -23,9 +24,10 @@ TETHER = 10.0
 
 @dataclass(frozen=True)
 class Setting:
-    """What is known before any fit."""
+    """What is known of a pairing before any fit."""
 
     spec: Spec
+    pairing: Pairing
     columns: Columns
     sizes: tuple[int, int]
     u: list[Floats]
@@ -37,8 +39,7 @@ class Setting:
 
     @property
     def all_pairs(self) -> float:
-        left, right = self.sizes
-        return max(left * (left - 1) / 2 if self.spec.dedupe else left * right, 1)
+        return float(max(self.pairing.all_pairs(*self.sizes), 1))
 
     @property
     def identifying(self) -> list[int]:
@@ -52,9 +53,15 @@ class Setting:
         return personal + sorted(texts, key=lambda f: self.u[f][EXACT])[:1]
 
     @property
+    def passes(self) -> list[tuple[int, ...]]:
+        """The keys of the passes that can propose a pair of these sources; or of all, if none can."""
+        passes = self.columns.layout.passes
+        return [key for key in passes if self.present[list(key)].all()] or list(passes)
+
+    @property
     def most_matches(self) -> float:
         """How many matches the files can hold."""
-        limits = [size for size, exclusive in zip(self.sizes, self.spec.exclusive, strict=True) if exclusive]
+        limits = [size for size, exclusive in zip(self.sizes, self.pairing.exclusive, strict=True) if exclusive]
         return min(limits, default=np.inf)
 
 

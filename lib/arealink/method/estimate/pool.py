@@ -62,7 +62,7 @@ class PoolFit:
 def fit_pool(
     setting: Setting, counts: Counts, within_files: Counts, key_present: Floats, labelled: Labelled, capacity: Capacity
 ) -> PoolFit:
-    """`within_files` are the patterns of housemates within each file, whose side stands in place of the pass."""
+    """`within_files` are the patterns of housemates within each source, whose number stands in place of the pass."""
     spec, columns, layout = setting.spec, setting.columns, setting.columns.layout
     households = spec.model.classes == 3 or (spec.model.classes is None and _has_households(setting))
     classes = Classes(households, key_present, ignored=copies(columns, counts))
@@ -131,9 +131,11 @@ def _divided(posterior: Floats, logs: Floats) -> Floats:
 
 
 def _prior(setting: Setting, classes: Classes, within_files: Counts, matches: Floats) -> Prior:
-    # A file lists each person once if the other file's records have one partner at most.
-    once = [mostly_different_people(setting.columns, within_files)] if setting.spec.dedupe else setting.spec.exclusive
-    distinct = within_files.take(np.array(once[::-1])[within_files.passes] & classes.households)
+    # A source lists each person once if the other's records have one partner at most.
+    pairing = setting.pairing
+    own = within_files.take(within_files.passes == pairing.sources[0])
+    once = [mostly_different_people(setting.columns, own)] * 2 if pairing.within else pairing.exclusive[::-1]
+    distinct = within_files.take(np.isin(within_files.passes, np.compress(once, pairing.sources)) & classes.households)
     guess, groups = guesses.typical(setting), [*guesses.interactions(setting), *housemate_interactions(setting.columns)]
     housemates = learn_household_prior(
         setting.columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups])
@@ -228,6 +230,6 @@ def copies(columns: Columns, counts: Counts) -> tuple[int, ...]:
 def _has_households(setting: Setting) -> bool:
     """Whether records say where people live, and many have a field that could tell two people of one dwelling apart."""
     layout = setting.columns.layout
-    placed = [f for f in setting.columns.address if f != layout.area]
+    placed = [f for f in setting.columns.address if f != layout.area and setting.present[f]]
     personal = any(setting.present[f] > 0.25 for f in layout.with_role(*PERSONAL))
     return bool(placed) and personal

@@ -16,6 +16,7 @@ import numpy as np
 
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.grouping import add_up, number
+from arealink.spec.source import Pairing
 
 SAMPLED_RECORDS = 30_000
 """Of the larger file. The other is sampled at the same rate."""
@@ -91,13 +92,13 @@ def summed(*parts: Ranked) -> Ranked:
     return Ranked(row[example], side[example], rank[example], degree[example], pairs, records)
 
 
-def capacity(ranked: Ranked, close: Flags, exclusive: tuple[bool, bool], dedupe: bool) -> Capacity:
+def capacity(ranked: Ranked, close: Flags, pairing: Pairing) -> Capacity:
     """A pattern that no sampled record has is left as it is."""
-    rows = len(close)
+    rows, exclusive, within = len(close), pairing.exclusive, pairing.within
     most, weight = np.ones(rows), np.ones(rows)
     for side in (0, 1):
-        own = ranked.side == (0 if dedupe else side)
-        allowed = 1.0 if exclusive[side] else _usual_degree(ranked.degree[own], ranked.records[own], dedupe)
+        own = ranked.side == (0 if within else side)
+        allowed = 1.0 if exclusive[side] else _usual_degree(ranked.degree[own], ranked.records[own], within)
         own &= ranked.row >= 0
         row, pairs, degree = ranked.row[own], ranked.pairs[own], np.maximum(ranked.degree[own], allowed)
         counted = pairs * np.minimum(CROWD * allowed / degree, 1) ** 2  # its partners are taken to be like it
@@ -110,13 +111,13 @@ def capacity(ranked: Ranked, close: Flags, exclusive: tuple[bool, bool], dedupe:
     return Capacity(close, most, weight)
 
 
-def _usual_degree(degree: Ints, records: Floats, dedupe: bool) -> float:
+def _usual_degree(degree: Ints, records: Floats, within: bool) -> float:
     """A person with many records has many of high degree, and counts once.
 
     It is at least two. Weak fields make few pairs sure, which is no sign that a record has only one match.
     """
     order = np.argsort(degree)
-    people = np.cumsum((records * (degree > 0) / np.maximum(degree + dedupe, 1))[order])
+    people = np.cumsum((records * (degree > 0) / np.maximum(degree + within, 1))[order])
     return float(max(degree[order][np.searchsorted(people, USUAL * people[-1])], 2)) if len(order) else 2.0
 
 

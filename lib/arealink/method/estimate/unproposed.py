@@ -8,12 +8,12 @@ import numpy as np
 
 from arealink.method.arrays import Floats, Levels
 from arealink.method.compare.layout import EXACT
-from arealink.method.estimate.table import Columns
+from arealink.method.estimate.guesses import Setting
 
 
-def unproposed_share(columns: Columns, levels: Levels, matches: Floats) -> float:
+def unproposed_share(setting: Setting, levels: Levels, matches: Floats) -> float:
     """The share of all matches that agree on no pass's key, from the expected `matches` of each proposed pattern."""
-    passes = columns.layout.passes
+    passes = setting.passes
     if not all(passes):
         return 0.0
     caught = np.sum([(levels[:, list(key)] == EXACT).all(axis=1) for key in passes], axis=0)
@@ -22,10 +22,10 @@ def unproposed_share(columns: Columns, levels: Levels, matches: Floats) -> float
     return float(min(unseen / max(unseen + matches.sum(), 1), 0.9))
 
 
-def required_by_every_pass(columns: Columns) -> str | None:
+def required_by_every_pass(setting: Setting) -> str | None:
     """What a match must agree on to be proposed at all, if anything: no count shows how many matches do not."""
-    layout = columns.layout
-    keys = [{f if (parent := layout.fields[f].parent) is None else parent for f in key} for key in layout.passes]
+    columns, layout = setting.columns, setting.columns.layout
+    keys = [{f if (parent := layout.fields[f].parent) is None else parent for f in key} for key in setting.passes]
     if shared := set.intersection(*keys):
         return layout.names[min(shared)]
     return "some part of the address" if all(key & set(columns.address) for key in keys) else None

@@ -41,7 +41,7 @@ def effective_pairs(setting: Setting, pool: Pool, correlation: Floats) -> Floats
     """[classes, all levels]: how many independent pairs the pool's estimate of each level is worth."""
     totals, records = pool.mixture.shares * pool.pairs, np.array(setting.sizes, float)[:, None]
     seen = totals.T * setting.columns.observed(pool.mixture.marginals()[0], setting.present)
-    return np.asarray(seen / design_effects(totals, records, correlation, any(setting.spec.exclusive))[0])
+    return np.asarray(seen / design_effects(totals, records, correlation, any(setting.pairing.exclusive))[0])
 
 
 def measure(columns: Columns, seen: Floats, effects: Floats) -> Variation:

@@ -60,6 +60,10 @@ def full_name(values: pa.Array) -> pa.Array:
     return name(sub(values, "^([^,]+?) ?, ?([^,]+)$", r"\2 \1"))
 
 
+def suffix(values: pa.Array) -> pa.Array:
+    return respell(words(values), _spellings("SR SNR SENIOR, JR JNR JUNIOR II 2ND, III 3RD, IV 4TH"))
+
+
 def initial(values: pa.Array) -> pa.Array:
     return pc.utf8_slice_codeunits(name(values), 0, 1)
 
@@ -129,6 +133,7 @@ STEPS: dict[str, Step] = {
     "surname": surname,
     "full_name": full_name,
     "initial": initial,
+    "suffix": suffix,
     "business_name": business_name,
     "sex": sex,
     "address": street,

@@ -25,7 +25,7 @@ from arealink.schemas.stages import Standardised
 from arealink.spec.linkage import Spec
 
 RANDOM_SIDE = 500
-"""About this many records of each file are compared with each other, for the u-probabilities."""
+"""About this many records of each source are compared with each other, for the u-probabilities."""
 HOUSEMATES: Total[Counts] = Total("housemates", lambda parts: summed(stack(parts)))
 RECORD_SUMS: Total[Floats] = Total("record sums", added)
 
@@ -58,8 +58,8 @@ def fill_partition(
     given = None
     if spec.household_columns:
         given, records = to_numpy(records["household_key"]), records.drop_columns("household_key")
-    household = find_households(layout, codes, combine(2 * locality + source + 1), given)
-    codes = with_bands(codes, dict(zip(layout.banded, known.common, strict=True)), locality, source > 0, household)
+    household = find_households(layout, codes, combine(np.int64(len(spec.sides)) * locality + source + 1), given)
+    codes = with_bands(codes, dict(zip(layout.banded, known.common, strict=True)), locality, source, household)
     first = partition << ROW_BITS
     records = with_columns(records, codes=codes, number=first + np.arange(len(records)), household=first + household)
     records = with_rarity(records, dict(zip(layout.by_words, known.vocabularies, strict=True)))
@@ -72,11 +72,15 @@ def fill_partition(
         pairs = household_prior.pairs_within(household[own])
         found = Comparer(layout, take(slim.drop_columns("area"), own)).count(pairs)
         yield HOUSEMATES.of(Counts(np.full(len(found.count), side, np.int8), found.pattern, found.count.astype(float)))
-    drawn = uniform(combine(id_hash, salt=1)) * np.array(known.sizes)[source] < RANDOM_SIDE
-    yield RANDOM_RECORDS.to(0, take(with_columns(slim, source=source), drawn))
+    drawn = uniform(combine(id_hash, salt=1)) * known.records.sum(axis=1)[source] < RANDOM_SIDE
+    yield RANDOM_RECORDS.to(0, take(slim, drawn))
     keys = pass_keys(layout, codes)
-    sums = [design.sampled_sums(layout, records, keys, p, each, spec.dedupe) for p, each in enumerate(known.blocks)]
-    yield RECORD_SUMS.of(np.array(sums))
+    yield RECORD_SUMS.of(
+        np.array(
+            [design.sampled_sums(layout, records, keys, p, each, spec.pairings) for p, each in enumerate(known.blocks)]
+        )
+    )
     lot = (uniform(combine(id_hash, salt=4)) * LOTS).astype(np.uint32)
-    rows, task, as_left, as_right = route(tasks, keys, source == 0, (source > 0) | spec.dedupe)
+    sides = (np.isin(source, [each.sources[end] for each in spec.pairings]) for end in (0, 1))
+    rows, task, as_left, as_right = route(tasks, keys, *sides)
     yield from COPIES.scatter(slim, task, rows, as_left=as_left, as_right=as_right, lot=lot[rows])

@@ -9,17 +9,20 @@ import numpy as np
 from arealink.files.sheets import write_sheet
 from arealink.files.storage import Folder
 from arealink.method.arrays import Floats
+from arealink.method.compare.layout import EXACT
 from arealink.method.decide.cutoffs import PairCutoffs
 from arealink.method.decide.error_rates import ErrorRates, by_name
 from arealink.method.decide.priors import WEIGHT_BINS
-from arealink.method.decide.rule import LINKED, STATUSES
-from arealink.method.decide.totals import PAIR_SUMS, SUMS, Sums
+from arealink.method.decide.rule import STATUSES
+from arealink.method.decide.totals import PAIR_SUMS, RECORD_SUMS, Sums
+from arealink.method.estimate.check import combined
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
-from arealink.method.estimate.unproposed import required_by_every_pass
+from arealink.method.linkage_model import LinkageModel
+from arealink.method.pair_tables import about
 from arealink.method.tables import table_of, take, texts, to_arrow
-from arealink.pipeline.decide.rows import BY_HOUSEHOLD, BY_LABEL
+from arealink.pipeline.decide.rows import BY_HOUSEHOLD, BY_LABEL, CONFLICT, DUPLICATE
 from arealink.pipeline.job import Job
-from arealink.runs.saved_model import load_model
+from arealink.runs.saved_model import load_models
 from arealink.schemas import EVERY_PASS, NO_AREA
 from arealink.schemas.stages import Counted, Estimated, Labels, Read, Scored, Standardised
 
@@ -49,23 +52,27 @@ class Summary:
         return self._summary()
 
     @cached_property
+    def _leading(self) -> int:
+        """The pairing with the most matches, whose model stands for them all in areas.csv and the report."""
+        return int(np.argmax(self.estimated.matches))
+
+    @cached_property
     def _rates(self) -> ErrorRates:
         fitted = self.estimated
         return ErrorRates(
             spec=self.job.spec,
-            sizes=self.known.sizes,
             sums=self.sums.areas.sum(axis=0),
             cutoff=float(np.median(self.cutoffs.link)),
             too_low=float(self.scored.too_low.sum()),
             unproposed_share=fitted.unproposed_share,
-            required=required_by_every_pass(Columns(self.job.layout)),
-            check=fitted.check,
+            required=next((each.required for each in fitted.pairings if each.required), None),
+            check=combined([each.check for each in fitted.pairings]),
         )
 
     def _columns(self, sums: Floats) -> dict[str, Any]:
-        own, estimates = by_name(sums), self._rates.estimates(sums)
-        counts = {f"records_{side}": own[side] for side in self.job.spec.sides}
-        counts |= {f"linked_{side}": own[f"{side} {STATUSES[LINKED]}"] for side in self.job.spec.sides}
+        sides = self.job.spec.sides
+        own, estimates = by_name(sums, len(sides)), self._rates.estimates(sums)
+        counts = {f"{name}_{side}": own[name][s] for name in ("records", "linked") for s, side in enumerate(sides)}
         columns: dict[str, Any] = {
             name: np.rint(values).astype(np.int64)
             for name, values in (counts | {"links": own["links"], "review": own["review"]}).items()
@@ -79,12 +86,12 @@ class Summary:
         return columns
 
     def _areas(self) -> Any:
-        fitted, cutoffs, pairs = self.estimated, self.cutoffs, self.counted.pairs.sum(axis=1)
+        fitted, cutoffs, pairs = self.estimated.pairings[self._leading], self.cutoffs, self.counted.pairs.sum(axis=1)
         shares = np.column_stack([fitted.shares[:, :OTHER], fitted.shares[:, OTHER:].sum(axis=1)])
 
         def weight(probability: Floats) -> Floats:
             p = np.minimum(probability, 1 - 1e-12)
-            return np.asarray(((np.log(p / (1 - p)) - self.scored.prior) / np.log(2)).round(3))
+            return np.asarray(((np.log(p / (1 - p)) - self.scored.prior[self._leading]) / np.log(2)).round(3))
 
         table = table_of(
             area=texts([*self.known.areas, NO_AREA]),
@@ -104,7 +111,7 @@ class Summary:
     def _summary(self) -> dict[str, Any]:
         spec, known, layout = self.job.spec, self.known, self.job.layout
         rates = self._rates
-        total, estimates = rates.total, rates.estimates(rates.sums[None])
+        total, by_source, estimates = rates.total, rates.by_source, rates.estimates(rates.sums[None])
         figures = {name: {"estimate": e.value[0], "low": e.low[0], "high": e.high[0]} for name, e in estimates.items()}
         matches = max(total["claimed"] - figures["false_links"]["estimate"] + figures["missed_links"]["estimate"], 1e-9)
         figures["false_share"] = {
@@ -114,24 +121,41 @@ class Summary:
             key: value if np.isinf(value) else min(value / matches, 1) for key, value in figures["missed_links"].items()
         }
         unused, match = self.read.unused + known.unused, self.labels.match
-        sides = list(enumerate(spec.sides))
+        sides, checks = list(enumerate(spec.sides)), [each.check for each in self.estimated.pairings]
+        failures = [
+            about(spec, pairing, failure)
+            for pairing, check in zip(spec.pairings, checks, strict=True)
+            for failure in check.failures
+        ]
         return {
-            "deduplication": spec.dedupe,
-            "records": {side: int(total[side]) for _, side in sides},
+            "deduplication": len(sides) == 1,
+            "records": {side: int(by_source["records"][s]) for s, side in sides},
             "areas": len(known.areas),
             "pairs_compared": int(self.counted.pairs.sum()),
             "pairs_across_areas": int(self.counted.pairs[-1].sum()) if known.areas else 0,
             "links": int(total["links"]),
             "review": int(total["review"]),
-            "status": {side: {status: int(total[f"{side} {status}"]) for status in STATUSES} for _, side in sides},
+            "status": {side: {status: int(by_source[status][s]) for status in STATUSES} for s, side in sides},
+            "people": int(by_source["people"].sum()),
+            "duplicates": {side: int(by_source["duplicates"][s]) for s, side in sides if spec.once[s]},
+            "pairings": self._pairings(),
+            "rules": [
+                {"rule": rule.name, "pairs": int(pairs), "conflicts": int(conflicts)}
+                for rule, (pairs, conflicts) in zip(spec.all_rules, self.sums.rules, strict=False)
+                if pairs or rule.field
+            ],
+            "conflicts": int(self.sums.rules[:, 1].sum()),
             "errors": {
                 name: {key: None if np.isinf(value) else float(f"{value:.6g}") for key, value in each.items()}
                 for name, each in figures.items()
             },
             "check": {
-                **{name: round(getattr(rates.check, name)) for name in ("matches", "sure", "refused", "surplus")},
+                **{
+                    name: round(sum(getattr(each, name) for each in checks))
+                    for name in ("matches", "sure", "refused", "surplus")
+                },
                 "passed": rates.check.passed,
-                "failures": rates.check.failures,
+                "failures": failures,
                 "unbounded": rates.unbounded,
             },
             "matches_in_review": round(total["in_review"], 2),
@@ -142,7 +166,7 @@ class Summary:
             "unused": [asdict(each) for each in unused],
             "labels": {"match": int(match.sum()), "nonmatch": int((~match).sum())},
             "warnings": [
-                *rates.check.failures,
+                *failures,
                 *self.labels.warnings,
                 *self._warnings(total),
                 *(each.warning for each in unused),
@@ -151,8 +175,42 @@ class Summary:
             ],
         }
 
+    def _pairings(self) -> list[dict[str, Any]]:
+        """For each pairing: its counts, and how often its matches agree exactly on each field that both sources
+        have."""
+        spec, columns, found = self.job.spec, Columns(self.job.layout), []
+        for pairing, model, sums in zip(spec.pairings, self._models, self.sums.pairings, strict=True):
+            exact = model.pool.mixture.marginals()[0, MATCH, columns.starts[:-1] + EXACT]
+            shared = self.known.present[list(pairing.sources)].min(axis=0)
+            found.append({
+                "sources": list(spec.names_of(pairing)),
+                "pairs_compared": int(self.counted.pairings[pairing.number].pairs.sum()),
+                **{key: int(sums[PAIR_SUMS.index(key)]) for key in ("links", "review")},
+                "agreement": {name: round(float(exact[f]), 4) for f, name in enumerate(spec.fields) if shared[f]},
+            })  # fmt: skip
+        return found
+
+    @cached_property
+    def _models(self) -> list[LinkageModel]:
+        return load_models(self.estimated.model, areas=())
+
     def _warnings(self, total: dict[str, float]) -> list[str]:
-        found = self._rates.check.warnings(Columns(self.job.layout))
+        spec, columns = self.job.spec, Columns(self.job.layout)
+        found = [
+            about(spec, pairing, warning)
+            for pairing, fitted in zip(spec.pairings, self.estimated.pairings, strict=True)
+            for warning in fitted.check.warnings(columns)
+        ]
+        for side, count in zip(spec.sides, self._rates.by_source["duplicates"].tolist(), strict=True):
+            if count:
+                found.append(
+                    f"The source {side} should list each person once, but {count:,.0f} of its records repeat a person "
+                    f'who is linked. They are flagged "{DUPLICATE}" and share that person\'s cluster.'
+                )
+        if conflicts := self.sums.rules[:, 1].sum():
+            found.append(
+                f'{conflicts:,.0f} pairs are flagged "{CONFLICT}", and go to review: the rules disagree on them.'
+            )
         if self._rates.unbounded:
             found.append(f"The missed links have no upper bound: {self._rates.unbounded}.")
         if self._rates.nobody_in_common:
@@ -173,13 +231,15 @@ class Summary:
         return found
 
     def _aggregates(self) -> dict[str, Any]:
-        layout, columns, fitted = self.job.layout, Columns(self.job.layout), self.estimated
-        pool = load_model(fitted.model, areas=()).pool
+        layout, columns, fitted = self.job.layout, Columns(self.job.layout), self.estimated.pairings[self._leading]
+        pool = self._models[self._leading].pool
         compared = [*self.counted.pairs.sum(axis=0), 0, 0]
         classes = [(CLASS_NAMES[k], EVERY_PASS) for k in (MATCH, HOUSEHOLD)] + [
             (CLASS_NAMES[OTHER], name) for name in layout.pass_names
         ]
+        sources = len(self.job.spec.sides)
         return {
+            "sources": list(self._models[self._leading].sources),
             "weights": {
                 "from": WEIGHT_BINS.tolist(),
                 **dict(zip(CLASS_NAMES, self.scored.weights.round(2).tolist(), strict=True)),
@@ -217,15 +277,20 @@ class Summary:
             "missing": {
                 "fields": list(layout.names),
                 "overall": (1 - self.known.present.sum(axis=0) / self.known.records.sum()).round(4).tolist(),
-                "areas": dict(zip([*self.known.areas, NO_AREA], map(_missing, self.sums.areas), strict=True)),
+                "areas": dict(
+                    zip(
+                        [*self.known.areas, NO_AREA], (_missing(sums, sources) for sums in self.sums.areas), strict=True
+                    )
+                ),
                 "groups": [
-                    {"column": column, "value": value or NO_VALUE, "missing": _missing(sums)}
+                    {"column": column, "value": value or NO_VALUE, "missing": _missing(sums, sources)}
                     for (column, value), sums in self.sums.groups.items()
                 ],
             },
         }
 
 
-def _missing(sums: Floats) -> list[float]:
+def _missing(sums: Floats, sources: int) -> list[float]:
     """The share of some records that lack each field."""
-    return (sums[len(SUMS) :] / max(sums[len(PAIR_SUMS) : len(SUMS)].sum(), 1)).round(4).tolist()  # type: ignore[no-any-return]
+    lacking = sums[len(PAIR_SUMS) + sources * len(RECORD_SUMS) :]
+    return (lacking / max(by_name(sums, sources)["records"].sum(), 1)).round(4).tolist()  # type: ignore[no-any-return]

@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from arealink.errors import InputError
 from arealink.files.storage import Folder
-from arealink.labels.answers import Answer, Pair, marks_of, unchanged
+from arealink.labels.answers import Answer, marks_of, unchanged
 from arealink.labels.implied import Implied
 from arealink.labels.stated import OVERRULE, Stated, check_agreement, check_found
 from arealink.method.pair_tables import compare_listed
-from arealink.method.tables import texts, to_numpy
+from arealink.method.tables import to_numpy
 from arealink.pipeline.job import Job
-from arealink.runs.lookup import Lookup, rows_of, values_of
+from arealink.runs.lookup import Lookup, as_arrays, rows_of, values_of
+from arealink.runs.names import Pair, keys_of, pairing_of
 from arealink.schemas.stages import Counted, Labels, Read
 
 
@@ -21,13 +22,16 @@ def find_labels(job: Job, read: Read, counted: Counted, stated: Stated, _: Folde
     if not stated.pairs and not stated.answers:
         return _no_labels(job, [])
     pairs = list(dict.fromkeys([*stated.pairs, *(answer.pair for answer in stated.answers)]))
-    left_ids, right_ids = (texts(ids) for ids in zip(*pairs, strict=True))
-    lookup = Lookup(job.engine, job.layout, counted.records, read.values)
-    records = lookup.find("id", pa.concat_arrays([left_ids, right_ids]))
-    left, right = rows_of(records, left_ids, 0), rows_of(records, right_ids, not job.spec.dedupe)
+    source, ids = as_arrays([key for pair in pairs for key in keys_of(job.spec, pair)])
+    records = Lookup(job.engine, job.spec, job.layout, counted.records, read.values).find("id", ids)
+    left, right = rows_of(records, source, ids).reshape(-1, 2).T
     rows = np.array([row for _, row in stated.pairs.values()], int)
     check_found(stated.name, rows, left[: len(rows)], right[: len(rows)])
-    places = dict(zip(pairs, zip(left, right, strict=True), strict=True))
+    pairings = {pair: own.number for pair in pairs if (own := pairing_of(job.spec, pair))}
+    places = {
+        pair: ends if pair in pairings else (-1, -1)
+        for pair, ends in zip(pairs, zip(left, right, strict=True), strict=True)
+    }
     answered, warnings = _still_holding(job, records, places, stated.answers)
     if opposed := [row for pair, (match, row) in stated.pairs.items() if answered.get(pair, match) != match]:
         some = ", ".join(map(str, opposed[:5]))
@@ -39,15 +43,26 @@ def find_labels(job: Job, read: Read, counted: Counted, stated: Stated, _: Folde
         return _no_labels(job, warnings)
     (left, right), match = np.array([places[pair] for pair in matches]).T, np.array(list(matches.values()))
     number = to_numpy(records["number"])
-    if job.spec.dedupe:
-        left, right = np.where(number[left] < number[right], (left, right), (right, left))
+    source = to_numpy(records["source"])
+    left, right = np.where(
+        (source[left] == source[right]) & (number[left] > number[right]), (right, left), (left, right)
+    )
     areas, passes, pattern = compare_listed(job.layout, records, left, right)
-    return Labels(number[left], number[right], match, areas, passes, pattern, warnings)
+    return Labels(
+        number[left],
+        number[right],
+        match,
+        areas,
+        passes,
+        pattern,
+        np.array([pairings[pair] for pair in matches]),
+        warnings,
+    )
 
 
 def _no_labels(job: Job, warnings: list[str]) -> Labels:
     none, patterns = np.zeros(0, np.int64), np.zeros((0, job.layout.pattern_width), np.uint32)
-    return Labels(none, none, none.astype(bool), none.reshape(0, 2), none, patterns, warnings)
+    return Labels(none, none, none.astype(bool), none.reshape(0, 2), none, patterns, none, warnings)
 
 
 def _still_holding(

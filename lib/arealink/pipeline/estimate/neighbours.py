@@ -1,31 +1,36 @@
 """Finding all the close pairs of a sample of records, and ranking each among the pairs of its record."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from arealink.engines import Inputs, Output, Step, Total, added
-from arealink.method.arrays import Flags, Floats, Hashes, Ints, Levels
+from arealink.engines import Inputs, Output, Step, Total, added, by_key
+from arealink.method.arrays import Flags, Floats, Hashes, Levels
 from arealink.method.compare.comparer import Comparer
+from arealink.method.compare.layout import Layout
 from arealink.method.compare.tile import Pairs
 from arealink.method.decide.priors import crossing_shares
 from arealink.method.estimate import ranks
 from arealink.method.estimate.closeness import Closeness
 from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.ranks import Capacity, Ranked
 from arealink.method.grouping import add_up, find, number
 from arealink.method.hashing import LOTS
-from arealink.method.pair_tables import task_passes
+from arealink.method.pair_tables import TaskPairs, of_pairing, with_pairing
 from arealink.method.tables import table_of, to_numpy
 from arealink.pipeline.job import Job
 from arealink.schemas import CLOSE_PAIRS, SIMILARITIES, TASK_RECORDS
-from arealink.schemas.stages import Counted
+from arealink.schemas.stages import Counted, Standardised
+from arealink.spec.source import Pairing
 
-_CROSSING: Total[Floats] = Total("crossing", added)
+_CROSSING: Total[dict[int, Floats]] = Total("crossing", by_key(added))
 """[2, areas + 1]: the sure matches of each side's sampled records whose partners are not in the same area."""
-_RANKED: Total[Ranked] = Total("ranked", lambda parts: ranks.summed(*parts))
+_RANKED: Total[dict[int, Ranked]] = Total("ranked", by_key(lambda parts: ranks.summed(*parts)))
+"""Both are by pairing."""
 
 
 @dataclass(frozen=True)
@@ -40,35 +45,40 @@ class _Search:
     rankers: int
 
 
-def find_neighbours(job: Job, counted: Counted, records: Ints, closeness: Closeness) -> tuple[Capacity, Floats]:
-    """What the records can hold of each pooled pattern, and the `crossing_shares` of areas of so many `records`."""
-    pool, setting, rankers = counted.pool, closeness.setting, len(counted.partitions)
-    log_odds = closeness.log_odds(setting.columns.levels(pool.pattern))
-    least, rate = ranks.sampling(log_odds, pool.count, setting.sizes)
-    search = _Search(closeness, least, int(np.clip(rate * LOTS, 1, LOTS)), pool.hashes, len(counted.pairs), rankers)
+def find_neighbours(
+    job: Job, known: Standardised, counted: Counted, settings: Sequence[Setting]
+) -> list[tuple[Capacity, Floats]]:
+    """For each pairing: what the records can hold of each pooled pattern, and the areas' `crossing_shares`."""
+    searches, close, areas, rankers = [], [], len(known.areas) + 1, len(counted.partitions)
+    for setting, counts in zip(settings, counted.pairings, strict=True):
+        closeness, pool = Closeness(setting), counts.pool
+        log_odds = closeness.log_odds(setting.columns.levels(pool.pattern))
+        least, rate = ranks.sampling(log_odds, pool.count, setting.sizes)
+        searches.append(_Search(closeness, least, int(np.clip(rate * LOTS, 1, LOTS)), pool.hashes, areas, rankers))
+        close.append(log_odds >= least)
     outputs = job.engine.run([
-        Step("find close pairs", len(counted.tasks), partial(_find, search),
+        Step("find close pairs", len(counted.tasks), partial(_find, job.layout, searches),
              [counted.task_records, counted.similarities], [CLOSE_PAIRS, _CROSSING]),
-        Step("rank close pairs", rankers, _rank, [CLOSE_PAIRS], [_RANKED], light=True),
+        Step("rank close pairs", rankers, partial(_rank, job.spec.pairings), [CLOSE_PAIRS], [_RANKED], light=True),
     ])  # fmt: skip
-    crossing = outputs.get(_CROSSING, np.zeros((2, len(counted.pairs))))
-    crossing = crossing + crossing[::-1] if job.spec.dedupe else crossing
-    capacity = ranks.capacity(outputs[_RANKED], log_odds >= least, job.spec.exclusive, job.spec.dedupe)
-    return capacity, crossing_shares(crossing, records, search.lots / LOTS)
+    found = []
+    for k, pairing in enumerate(job.spec.pairings):
+        crossing = outputs.get(_CROSSING, {}).get(k, np.zeros((2, areas)))
+        crossing = crossing + crossing[::-1] if pairing.within else crossing
+        shares = crossing_shares(crossing, known.of(pairing), searches[k].lots / LOTS)
+        found.append((ranks.capacity(outputs[_RANKED][k], close[k], pairing), shares))
+    return found
 
 
-def _find(search: _Search, _: int, inputs: Inputs) -> Iterator[Output]:
+def _find(layout: Layout, searches: Sequence[_Search], _: int, inputs: Inputs) -> Iterator[Output]:
     if TASK_RECORDS not in inputs:
         return
-    setting, records = search.closeness.setting, inputs[TASK_RECORDS]
-    layout, sampled = setting.columns.layout, to_numpy(records["lot"]) < search.lots
-    comparer = Comparer(layout, records)
-    # Cached similarities line up only with all of a task's pairs.
-    selections = [(inputs.get(SIMILARITIES),)] if sampled.all() else [(None, sampled), (None, ~sampled, sampled)]
-    for selection in selections:
-        for p, pairs, cached in task_passes(layout, setting.spec.dedupe, records, *selection):
-            similarities = comparer.similarities(pairs) if cached is None else cached
-            yield from _close_pairs(search, comparer, p, pairs, similarities, sampled)
+    task = TaskPairs(layout, inputs[TASK_RECORDS], inputs.get(SIMILARITIES))
+    for search in searches:
+        sampled = to_numpy(task.records["lot"]) < search.lots
+        for left, right in [(None, None)] if sampled.all() else [(sampled, None), (~sampled, sampled)]:
+            for p, pairs, similarities in task.of(search.closeness.setting.pairing, left, right):
+                yield from _close_pairs(search, task.comparer, p, pairs, similarities, sampled)
 
 
 def _close_pairs(
@@ -90,21 +100,22 @@ def _close_pairs(
         record, key = np.divmod(entries, len(keys))
         table = table_of(
             record=numbers[record],
-            side=np.full(len(key), side * (not setting.spec.dedupe), np.int8),
+            side=np.full(len(key), side * (not setting.pairing.within), np.int8),
             row=row[key],
             log_odds=log_odds[key],
             sure=sure[key],
             pairs=count.astype(float),
         )
-        yield from CLOSE_PAIRS.scatter(table, numbers[record] % search.rankers)
+        yield from CLOSE_PAIRS.scatter(with_pairing(table, setting.pairing), numbers[record] % search.rankers)
         crossing = count * (sure & (counted.area[keys] < 0))[key]
         cell = side * search.areas + comparer.records.area[record] % search.areas
-        yield _CROSSING.of(add_up(cell, crossing, 2 * search.areas).reshape(2, -1))
+        yield _CROSSING.of({setting.pairing.number: add_up(cell, crossing, 2 * search.areas).reshape(2, -1)})
 
 
-def _rank(_: int, inputs: Inputs) -> Iterator[Output]:
+def _rank(pairings: Sequence[Pairing], _: int, inputs: Inputs) -> Iterator[Output]:
     none = np.zeros(0, np.int64)
-    nothing = none, none, none, *np.zeros((3, 0))
-    yield _RANKED.of(
-        ranks.rank_pairs(*(map(to_numpy, inputs[CLOSE_PAIRS].columns) if CLOSE_PAIRS in inputs else nothing))
-    )
+    for pairing in pairings:
+        columns: list[Any] = [none, none, none, *np.zeros((3, 0))]
+        if CLOSE_PAIRS in inputs:
+            columns = [*map(to_numpy, of_pairing(inputs[CLOSE_PAIRS], pairing).drop_columns("pairing").columns)]
+        yield _RANKED.of({pairing.number: ranks.rank_pairs(*columns)})

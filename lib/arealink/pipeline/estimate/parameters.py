@@ -1,9 +1,8 @@
 """parameters.csv: each field's marginals, by area, pass and class."""
 
 import numpy as np
+import pyarrow as pa
 
-from arealink.files.sheets import write_sheet
-from arealink.files.storage import Folder
 from arealink.method.arrays import Floats
 from arealink.method.estimate.fitted import Pool
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, OTHER, Columns
@@ -13,9 +12,9 @@ from arealink.schemas import EVERY_PASS
 POOLED = "(pooled)"
 
 
-def write_parameters(
-    folder: Folder, columns: Columns, pool: Pool, areas: list[str], marginals: Floats, errors: Floats, effective: Floats
-) -> None:
+def parameter_table(
+    columns: Columns, pool: Pool, areas: list[str], marginals: Floats, errors: Floats, effective: Floats
+) -> pa.Table:
     """`marginals` and `errors` are [areas, classes, all levels]; `effective` is the pool's count of independent pairs.
 
     The pool comes first. Matches and housemates serve every pass.
@@ -35,4 +34,4 @@ def write_parameters(
         "probability": marginals.ravel()[kept].astype(np.float32),
         "standard_error": errors.ravel()[kept].astype(np.float32),
     }
-    write_sheet(folder, "parameters.csv", table_of(**table))
+    return table_of(**table)

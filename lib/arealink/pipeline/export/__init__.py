@@ -24,6 +24,7 @@ from arealink.pipeline.read.digest import HashSums, digest, hash_sums
 from arealink.pipeline.read.inputs import Input, open_input, open_inputs
 from arealink.pipeline.standardise.encoding import encoders
 from arealink.runs.finished import Finished
+from arealink.runs.names import SOURCES, qualified
 from arealink.runs.stage_cache import remove_stage
 from arealink.runs.writer import open_run
 from arealink.schemas import EXPORTED, VALUES
@@ -86,8 +87,9 @@ def _open_results(engine: Engine, run: Finished, *, pairs: bool) -> list[Input]:
     """records/ and perhaps pairs/, which are read as any input is, so that the same credentials serve."""
     opened = []
     for name in list(_RESULT_COLUMNS)[: 1 + pairs]:
+        columns = _RESULT_COLUMNS[name] + SOURCES * (name == "pairs" and qualified(run.spec))
         files = Source(path=tuple(f"{run.folder.uri}/{path}" for path in run.paths(name)))
-        opened.append(open_input(engine, name, files, dict.fromkeys(_RESULT_COLUMNS[name], "a run's results")))
+        opened.append(open_input(engine, name, files, dict.fromkeys(columns, "a run's results")))
     return opened
 
 

@@ -30,10 +30,13 @@ KEY = "#key"
 def candidate_values(layout: Layout, side: Side, readings: Mapping[str, Reading], table: pa.Table) -> pa.Table:
     """For each field: its value as written, a hash of it as standardised or 0 if it is missing, and how full it is."""
     columns: dict[str, Any] = {}
-    for compared in (compared for compared in layout.fields if compared.key is None):
+    for compared, names in layout.read_in(side):
         name, field = compared.name, compared.field
-        cells = [table[column] for column in field.columns(name, side)]
-        values = standardise(field, readings[name], cells).values
+        cells, reading = (
+            [table[own] for own in names] or [pa.nulls(len(table), pa.string())],
+            readings.get(name, Reading()),
+        )
+        values = standardise(field, reading, cells).values
         written = as_written(cells)
         text = written if field.kind == "place" else as_text(values)
         fullness = to_numpy(pc.utf8_length(text)) * (field.kind == "text")
@@ -41,7 +44,7 @@ def candidate_values(layout: Layout, side: Side, readings: Mapping[str, Reading]
             date = to_numpy(values)
             fullness = np.sum([date // 10_000 > 0, date // 100 % 100 > 0, date % 100 > 0], axis=0)
         columns |= {
-            f"value_{name}": as_text(written) if readings[name].part is None else text,
+            f"value_{name}": as_text(written) if reading.part is None else text,
             f"hash_{name}": hash_text(text) * present(values),
             f"fullness_{name}": fullness.astype(np.int32),
         }
@@ -52,8 +55,9 @@ def best_values(sides: Sequence[Side], tables: Mapping[Side, pa.Table]) -> pa.Ta
     """From all the `candidate_values` of some clusters, each with its `cluster` and its record's `KEY`."""
     records = pa.concat_tables(tables.values())
     source = np.repeat([sides.index(side) for side in tables], [len(table) for table in tables.values()])
-    order = to_numpy(pc.sort_indices(records, [("cluster", "ascending"), (KEY, "ascending")])).astype(np.int64)
-    records, source = take(records, order), source[order]
+    keys = [(name, "ascending") for name in ("cluster", "source", KEY)]
+    order = to_numpy(pc.sort_indices(table_of(cluster=records["cluster"], source=source, **{KEY: records[KEY]}), keys))
+    records, source = take(records, order.astype(np.int64)), source[order]
     person = to_numpy(whole(records["cluster"]).dictionary_encode().indices).astype(np.int64)
     first = runs(person)[0]
     columns = {"cluster": take(records["cluster"], first)}

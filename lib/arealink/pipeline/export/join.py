@@ -16,10 +16,12 @@ from arealink.method.compare.layout import Layout
 from arealink.method.hashing import hash_text, share_out
 from arealink.method.pair_tables import record_keys
 from arealink.method.standardise import Reading
+from arealink.method.standardise.strings import sub
 from arealink.method.tables import among, named, table_of, take, texts, to_numpy, whole, with_columns
 from arealink.pipeline.export.best_values import KEY, best_values, candidate_values
 from arealink.pipeline.export.columns import cast, conformed, free_name, shared_schema
 from arealink.pipeline.standardise.ids import ids_of
+from arealink.runs.names import SOURCES, qualified
 from arealink.schemas import (
     CLUSTER_LINKS,
     CLUSTER_ROWS,
@@ -33,7 +35,7 @@ from arealink.schemas import (
 )
 from arealink.schemas.stages import Chunk, Read
 from arealink.spec.linkage import Spec
-from arealink.spec.source import SIDES
+from arealink.spec.source import LEFT_AND_RIGHT
 
 Rows = Literal["records", "links", "people"]
 
@@ -51,11 +53,12 @@ class Joining:
 
     def ids(self, part: int, table: pa.Table) -> pa.Array:
         chunk = self.chunks[part]
-        return ids_of(self.spec, SIDES[chunk.source], table, to_numpy(table.column(-1)) + chunk.offset, chunk)
+        return ids_of(self.spec, self.spec.sides[chunk.source], table, to_numpy(table.column(-1)) + chunk.offset, chunk)
 
     def id_column(self, source: int) -> str | None:
         """The original column that is a source's id just as it stands, if one is."""
-        return None if self.spec.source(SIDES[source]).prefix_ids else self.spec.id_column(SIDES[source])
+        side = self.spec.sides[source]
+        return None if self.spec.source(side).prefix_ids else self.spec.id_column(side)
 
     def with_id(self, source: int, table: pa.Table, ids: pa.Array) -> pa.Table:
         """Original rows with `id` as their first column, in the type that the input gives it."""
@@ -75,13 +78,14 @@ def steps(joining: Joining, originals: Stored, results: Read) -> list[Step]:
     tasks, sent = len(joining.chunks), [KEYED_CLUSTERS, KEYED_LINKS]
     send = partial(_send_results, joining, [chunk.source for chunk in results.chunks])
     found, last = [ROW_CLUSTERS, CLUSTER_LINKS], {"links": _make_links, "people": _make_people}.get(joining.rows)
+    rows = CLUSTER_ROWS[: len(joining.schemas)]
     return [
         Step("send ids", tasks, partial(_send_ids, joining), [originals], [KEYED_ORIGINALS]),
         Step("send results", len(results.chunks), send, [replace(results.values, name=RESULTS.name)], sent),
         Step("find clusters", tasks, partial(_find_clusters, tasks), [KEYED_ORIGINALS, *sent], found),
         Step("add clusters", tasks, partial(_add_clusters, joining), [originals, ROW_CLUSTERS],
-             CLUSTER_ROWS if last else [EXPORTED]),
-        *([Step(f"make {joining.rows}", tasks, partial(last, joining), [*CLUSTER_ROWS, CLUSTER_LINKS], [EXPORTED])]
+             rows if last else [EXPORTED]),
+        *([Step(f"make {joining.rows}", tasks, partial(last, joining), [*rows, CLUSTER_LINKS], [EXPORTED])]
           if last else []),
     ]  # fmt: skip
 
@@ -99,7 +103,7 @@ def _rows_of(keys: pa.ChunkedArray, table: pa.Table | None) -> Ints:
 
 
 def _send_ids(joining: Joining, part: int, inputs: Inputs) -> Iterator[Output]:
-    keys = record_keys(SIDES[joining.chunks[part].source], joining.ids(part, inputs[VALUES]))
+    keys = record_keys(joining.spec.sides[joining.chunks[part].source], joining.ids(part, inputs[VALUES]))
     table = table_of(key=keys, part=np.full(len(keys), part), row=np.arange(len(keys)))
     return _by("key", KEYED_ORIGINALS, table, len(joining.chunks))
 
@@ -110,7 +114,8 @@ def _send_results(joining: Joining, are_pairs: Sequence[int], part: int, inputs:
         keyed = table_of(key=record_keys(table["side"], table["id"]), cluster=table["cluster"])
         return _by("key", KEYED_CLUSTERS, keyed, tasks)
     links = take(table, among(table["decision"], ["link"]))
-    left, right = record_keys("left", links["id_left"]), record_keys(joining.spec.sides[-1], links["id_right"])
+    sides = (links[name] for name in SOURCES) if qualified(joining.spec) else (joining.spec.sides[k] for k in (0, -1))
+    left, right = map(record_keys, sides, (links["id_left"], links["id_right"]))
     return _by("key", KEYED_LINKS, table_of(key=left, right_key=right, probability=links["probability"]), tasks)
 
 
@@ -131,15 +136,15 @@ def _add_clusters(joining: Joining, part: int, inputs: Inputs) -> Iterator[Outpu
     source, table, found = joining.chunks[part].source, inputs[VALUES], inputs[ROW_CLUSTERS]
     cluster, ids = take(found["cluster"], np.argsort(to_numpy(found["row"]))), joining.ids(part, table)
     if joining.rows == "people":
-        rows = candidate_values(joining.layout, SIDES[source], joining.readings[source], table)
+        rows = candidate_values(joining.layout, joining.spec.sides[source], joining.readings[source], table)
     else:
         rows = joining.with_id(source, table, ids)
     if joining.rows == "records":
         rows = conformed(rows, shared_schema([joining.no_rows(k).schema for k in range(len(joining.schemas))]))
-        side = cast(named(np.full(len(rows), source), SIDES), pa.string())
+        side = cast(named(np.full(len(rows), source), joining.spec.sides), pa.string())
         yield EXPORTED.part(rows.add_column(0, "side", side).add_column(2, "cluster", cluster))
     else:
-        rows = rows.add_column(0, "cluster", cluster).add_column(0, KEY, record_keys(SIDES[source], ids))
+        rows = rows.add_column(0, "cluster", cluster).add_column(0, KEY, record_keys(joining.spec.sides[source], ids))
         yield from _by("cluster", CLUSTER_ROWS[source], rows, len(joining.chunks))
 
 
@@ -148,16 +153,24 @@ def _make_links(joining: Joining, _: int, inputs: Inputs) -> Iterator[Output]:
     links, ends = table_of(cluster=texts([]), probability=np.zeros(0)), []
     if CLUSTER_LINKS in inputs:
         links = inputs[CLUSTER_LINKS].sort_by([("key", "ascending"), ("right_key", "ascending")])
-    for source, key in ((0, "key"), (len(joining.schemas) - 1, "right_key")):
+    for end, key in enumerate(("key", "right_key")):
+        sources = sorted({each.sources[end] for each in joining.spec.pairings})
+        schema = shared_schema([joining.no_rows(source).schema for source in sources])
         if len(links):
-            rows = inputs[CLUSTER_ROWS[source]]
-            ends.append(take(rows.drop_columns([KEY, "cluster"]), _rows_of(links[key], table_of(key=rows[KEY]))))
+            tables = [inputs[CLUSTER_ROWS[source]] for source in sources if CLUSTER_ROWS[source] in inputs]
+            keys = pa.concat_tables(table_of(key=table[KEY]) for table in tables)
+            ends.append(
+                take(pa.concat_tables(conformed(table, schema) for table in tables), _rows_of(links[key], keys))
+            )
         else:
-            ends.append(joining.no_rows(source))
+            ends.append(schema.empty_table())
+        if qualified(joining.spec):
+            sides = sub(whole(links[key]), "(?s):.*", "") if len(links) else texts([])
+            ends[-1] = ends[-1].append_column(free_name("source", ends[-1].column_names), sides)
     columns = {
         f"{name}_{side}": end[name]
         for name in dict.fromkeys(name for end in ends for name in end.column_names)
-        for side, end in zip(SIDES, ends, strict=True)
+        for side, end in zip(LEFT_AND_RIGHT, ends, strict=True)
         if name in end.column_names
     }
     table = table_of(**columns).add_column(2, "cluster", links["cluster"])
@@ -165,5 +178,7 @@ def _make_links(joining: Joining, _: int, inputs: Inputs) -> Iterator[Output]:
 
 
 def _make_people(joining: Joining, _: int, inputs: Inputs) -> Iterator[Output]:
-    if tables := {side: inputs[rows] for side, rows in zip(SIDES, CLUSTER_ROWS, strict=True) if rows in inputs}:
+    if tables := {
+        side: inputs[rows] for side, rows in zip(joining.spec.sides, CLUSTER_ROWS, strict=False) if rows in inputs
+    }:
         yield EXPORTED.part(best_values(joining.spec.sides, tables))

@@ -41,6 +41,7 @@ class Tabular:
 
 @dataclass(frozen=True)
 class Input:
+    side: Side
     options: Source
     wanted: Wanted
     data: Opened | Carried | Tabular
@@ -51,14 +52,14 @@ class Input:
 def wanted_columns(spec: Spec, layout: Layout, side: Side) -> dict[str, str]:
     """Each column that a file must have, and where the configuration asks for it."""
     wanted = dict.fromkeys(filter(None, [spec.id_column(side)]), "id")
-    for compared in layout.fields:
-        where = (
-            f"fields.{compared.name}" if compared.name in spec.fields else AREA if compared.name == AREA else "passes"
-        )
-        for column in compared.field.columns(compared.name, side) if compared.key is None else ():
-            wanted.setdefault(column, where)
-    for where, columns in (("household", spec.household_columns), ("groups", layout.plain_columns(spec.groups))):
+    source = spec.source(side)
+    for compared, columns in layout.read_in(side):
+        where = {source.once_per: "once_per", AREA: AREA}.get(compared.name, "passes")
         for column in columns:
+            wanted.setdefault(column, f"fields.{compared.name}" if compared.name in spec.fields else where)
+    others = {"household": spec.household_columns, "groups": layout.plain_columns(spec.groups)}
+    for where, named in (others | {"keep": [*source.keep], "drop": [*source.drop]}).items():
+        for column in named:
             wanted.setdefault(column, where)
     return wanted
 
@@ -83,9 +84,9 @@ def open_input(engine: Engine | None, side: str, source: Source, wanted: Wanted,
     if engine and not (spark or isinstance(table, pa.Table) or (ours and all(map(reachable, source.paths)))):
         raise InputError(f"only Spark reads the {side} input. Use --engine spark, or save it as CSV or Parquet")
     if not ours:
-        return Input(source, wanted, Tabular(f"the {side} table", table))
+        return Input(side, source, wanted, Tabular(f"the {side} table", table))
     if not (spark and any(map(spark.opens, source.paths))):
-        return Input(source, wanted, open_source(source, wanted))
+        return Input(side, source, wanted, open_source(source, wanted))
     if all(reachable(path) or spark.file_system(Folder.at(path).uri) for path in source.paths):
         places = [place for path in source.paths for place in find(path)]
     else:
@@ -93,4 +94,4 @@ def open_input(engine: Engine | None, side: str, source: Source, wanted: Wanted,
 
         places = list_files(spark.session, source)
     check_places(source, places)
-    return Input(source, wanted, Carried(source.name, places))
+    return Input(side, source, wanted, Carried(source.name, places))

@@ -9,45 +9,57 @@ import numpy as np
 from arealink import schemas as data
 from arealink.engines import Inputs, Output, Step, Total
 from arealink.files.storage import Folder
+from arealink.method.arrays import Floats
 from arealink.method.decide.collective import CollectiveModel
-from arealink.method.decide.components import learn_clusters, learn_collective
+from arealink.method.decide.components import Weighing
 from arealink.method.decide.people import People
 from arealink.method.decide.priors import WEIGHT_BINS, area_priors, least_log_odds
+from arealink.method.decide.rules import CONFIRMED, REJECTED
 from arealink.method.estimate.fitted import match_log_odds, pooled_logs
 from arealink.method.estimate.table import Columns
-from arealink.method.linkage_model import LinkageModel
+from arealink.method.linkage_model import LinkageModel as LinkageModel
 from arealink.method.tables import take
 from arealink.pipeline.job import Job
 from arealink.pipeline.score import regroup
 from arealink.pipeline.score.edges import TOO_LOW, WEIGHTS, Scoring, edges_of, pick_pairs, score_patterns
 from arealink.pipeline.score.prune import lower_bounds, prune, upper_bounds
-from arealink.runs.saved_model import load_model
+from arealink.runs.saved_model import load_models
 from arealink.schemas.stages import Counted, Estimated, Labels, Scored, Standardised
 
 SAMPLED_RECORDS = 150_000
 ROUNDS = 3
 """Of `follow_pointers`, between one look at whether they have converged and the next."""
-_COLLECTIVE: Total[CollectiveModel] = Total("collective", lambda one: one[0])
-_PEOPLE: Total[People] = Total("people", lambda one: one[0])
+_LEARNED: Total[tuple[list[CollectiveModel], People | None]] = Total("learned", lambda one: one[0])
 
 
 def score(
     job: Job, known: Standardised, counted: Counted, labels: Labels, estimated: Estimated, folder: Folder
 ) -> Scored:
-    model, columns, all_records = load_model(estimated.model, areas=()), Columns(job.layout), int(known.records.sum())
-    unmatched, prior = area_priors(job.spec, known.records[[0, -1]], estimated.matches, estimated.crossing)
-    scoring = Scoring(job.spec, job.layout, unmatched, prior, min(SAMPLED_RECORDS / all_records, 1.0))
-    logs = pooled_logs(columns, model.pool, counted.pool.passes, columns.levels(counted.pool.pattern))
-    least = least_log_odds(match_log_odds(logs), counted.pool.count, all_records)
-    ends, answer = np.stack([labels.left, labels.right], axis=1), np.where(labels.match, 1, -1)
-    labelled = edges_of(ends, labels.areas, estimated.label_log_odds, labels.passes, labels.pattern, answer)
+    spec, columns, all_records = job.spec, Columns(job.layout), int(known.records.sum())
+    models = load_models(estimated.model, areas=())
+    pools, fits = [model.pool for model in models], zip(spec.pairings, estimated.pairings, strict=True)
+    priors = [area_priors(pairing, known.of(pairing), fit.matches, fit.crossing) for pairing, fit in fits]
+    unmatched, prior = map(np.array, zip(*priors, strict=True))
+    scoring = Scoring(spec, job.layout, unmatched, prior, min(SAMPLED_RECORDS / all_records, 1.0))
+    least, rates = np.zeros((2, len(pools)))
+    for k, (pairing, counts) in enumerate(zip(spec.pairings, (each.pool for each in counted.pairings), strict=True)):
+        logs, sizes = (
+            pooled_logs(columns, pools[k], counts.passes, columns.levels(counts.pattern)),
+            known.of(pairing).sum(axis=1),
+        )
+        least[k] = least_log_odds(match_log_odds(logs), counts.count, sizes.sum() // (1 + pairing.within))
+        rates[k] = max(estimated.matches[k], 0.5) / max(pairing.all_pairs(*sizes), 1) * all_records
+    ends, answer = np.stack([labels.left, labels.right], axis=1), np.where(labels.match, CONFIRMED, REJECTED)
+    labelled = edges_of(
+        ends, labels.areas, estimated.label_log_odds, labels.passes, labels.pattern, answer, labels.pairing
+    )
     n, records = len(counted.partitions), counted.records
 
     follow = partial(Step, "follow pointers", n, light=True)
     rounds = [follow(partial(regroup.follow_pointers, False), [data.POINTERS], [data.POINTERS])] * (ROUNDS - 1)
     rounds.append(follow(partial(regroup.follow_pointers, True), [data.POINTERS], [data.ROOTS, regroup.CHANGED]))
     pruned = found = job.engine.run([
-        Step("score patterns", n, partial(score_patterns, scoring, model.pool, least),
+        Step("score patterns", n, partial(score_patterns, scoring, pools, least),
              [counted.counts, estimated.area_tables], [data.WANTED, WEIGHTS, TOO_LOW]),
         Step("pick pairs", len(counted.tasks), partial(pick_pairs, scoring, labelled),
              [counted.task_records, counted.similarities, data.WANTED], [data.PICKED, data.COMPARED_ONLY]),
@@ -67,7 +79,13 @@ def score(
         again = follow(partial(regroup.follow_pointers, False), [found.stored(data.ROOTS)], [data.POINTERS])
         found = job.engine.run([again, *rounds], folder)
 
-    learn = partial(_learn, scoring, model, all_records, max(estimated.matches.sum(), 0.5))
+    learn = partial(
+        _learn,
+        Weighing(spec, columns, pools, unmatched),
+        [model.collective for model in models],
+        rates,
+        all_records * scoring.sample_rate,
+    )
     kept = [records, pruned.stored(data.PIECES), pruned.stored(data.SURVIVORS)]
     moved, sampled = [data.MOVED_RECORDS, data.MOVED_EDGES], [data.SAMPLED_RECORDS, data.SAMPLED_EDGES]
     gathered = job.engine.run([
@@ -78,29 +96,25 @@ def score(
         Step("gather components", n, partial(regroup.gather_components, scoring.sample_rate),
              [*kept, pruned.stored(data.PRUNED_SAMPLE), data.JOINED, *moved],
              [data.COMPONENT_RECORDS, data.COMPONENT_EDGES, *sampled]),
-        Step("learn from components", 1, learn, sampled, [_COLLECTIVE, _PEOPLE]),
+        Step("learn from components", 1, learn, sampled, [_LEARNED]),
     ], folder)  # fmt: skip
+    collective, people = gathered[_LEARNED]
     return Scored(
         records=gathered.stored(data.COMPONENT_RECORDS),
         edges=gathered.stored(data.COMPONENT_EDGES),
-        collective=gathered.get(_COLLECTIVE, None),
-        people=gathered.get(_PEOPLE, None),
+        collective=collective,
+        people=people,
         unmatched=unmatched,
         prior=prior,
         weights=pruned.get(WEIGHTS, np.zeros((3, len(WEIGHT_BINS)))),
-        too_low=pruned.get(TOO_LOW, np.zeros(len(prior))),
+        too_low=pruned.get(TOO_LOW, np.zeros(prior.shape[1])),
         cut=gathered.get(regroup.CUT, 0),
     )
 
 
 def _learn(
-    scoring: Scoring, model: LinkageModel, all_records: int, matches: float, _: int, inputs: Inputs
+    weighing: Weighing, saved: list[CollectiveModel | None], rates: Floats, expected: float, _: int, inputs: Inputs
 ) -> Iterator[Output]:
-    records, edges, columns = inputs[data.SAMPLED_RECORDS], inputs[data.SAMPLED_EDGES], Columns(scoring.layout)
-    if scoring.spec.dedupe:
-        yield _PEOPLE.of(learn_clusters(records, edges, matches / all_records))
-        return
-    worth = len(records) / all_records / scoring.sample_rate
-    yield _COLLECTIVE.of(
-        learn_collective(scoring.spec, columns, model.pool, model.collective, scoring.unmatched, records, edges, worth)
-    )
+    """`expected` is how many records the sample would have if components were drawn as evenly as pruned edges are."""
+    records, edges = inputs[data.SAMPLED_RECORDS], inputs[data.SAMPLED_EDGES]
+    yield _LEARNED.of(weighing.learn(saved, rates, records, edges, len(records) / expected))

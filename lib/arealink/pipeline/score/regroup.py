@@ -48,7 +48,7 @@ def find_pieces(partition: int, records: pa.Table, edges: pa.Table) -> Iterator[
     ends, active, household = to_numpy(edges["ends"]), to_numpy(edges["active"]), to_numpy(records["household"]) & ROW
     local = ends[:, 1] >> ROW_BITS == partition
     # A household with a link and an open member will propose pairs, so it has to stay whole.
-    waiting = to_numpy(records["open"]) & (to_numpy(records["household_status"]) == LINKED)
+    waiting = ((to_numpy(records["open"]) > 0) & (to_numpy(records["household_status"]) == LINKED)).any(axis=1)
     kept_whole = np.flatnonzero(add_up(household, waiting, len(records))[household])
     first, second = (ends[active & local] & ROW).T
     piece = components(len(records), np.append(first, kept_whole), np.append(second, household[kept_whole]))

@@ -1,7 +1,7 @@
 """The stage "standardise": encode each record's fields, check the ids, and measure areas, values and blocks."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow as pa
 from arealink.engines import Inputs, Output, Step, Total, added, listed
 from arealink.errors import InputError
 from arealink.files.storage import Folder
-from arealink.files.unused import Unused, add_up_unused, count_unused
+from arealink.files.unused import Unused, add_up_unused
+from arealink.files.unused import count_unused as count_unused
 from arealink.method.arrays import Hashes, Ints
 from arealink.method.blocking import pass_keys
 from arealink.method.compare.layout import Layout
@@ -25,6 +26,7 @@ from arealink.pipeline.standardise.encoding import AreaCounts, Encoder, encoders
 from arealink.pipeline.standardise.ids import check_ids
 from arealink.schemas import BLOCK_KEYS, ENCODED, IDS, VALUE_COUNTS, VALUES
 from arealink.schemas.stages import Chunk, Read, Standardised
+from arealink.spec.source import Pairing
 
 MAX_AREAS = 100_000
 PARTS_MEASURED_TOGETHER = 4
@@ -47,7 +49,8 @@ def standardise(job: Job, read: Read, folder: Folder) -> Standardised:
     outputs = job.engine.run([
         Step("standardise", parts, encode, [read.values],
              [ENCODED, *shuffled, _AREAS, _PRESENT, _UNPARSED, _KEYED, _UNUSED]),
-        Step("measure blocks", tasks, partial(_measure, layout, read.names), shuffled, [_COMMON, _BLOCKS]),
+        Step("measure blocks", tasks, partial(_measure, layout, job.spec.pairings, read.names),
+             shuffled, [_COMMON, _BLOCKS]),
     ], folder)  # fmt: skip
     if len({name for _, name, _ in outputs[_AREAS]} - {None}) > MAX_AREAS:
         remedy = "Use a coarser area, and this column as a pass's key"
@@ -78,7 +81,7 @@ def _encode(by_source: list[Encoder], chunks: list[Chunk], tasks: int, part: int
     chunk, encoder = chunks[part], by_source[chunks[part].source]
     layout, source, own = encoder.layout, chunk.source, np.eye(len(by_source), dtype=np.int64)[:, [chunk.source]]
     rows = to_numpy(inputs[VALUES].columns[-1]) + chunk.offset
-    records, areas, unparsed, future = encoder.encode(inputs[VALUES], rows, chunk)
+    records, areas, unparsed, unused = encoder.encode(inputs[VALUES], rows, chunk)
     codes = to_numpy(records["codes"])
     keys = pass_keys(layout, codes)
     yield ENCODED.part(records)
@@ -86,9 +89,7 @@ def _encode(by_source: list[Encoder], chunks: list[Chunk], tasks: int, part: int
     yield _PRESENT.of(own * np.count_nonzero(codes, axis=0))
     yield _UNPARSED.of(own * unparsed)
     yield _KEYED.of(own * np.append(np.count_nonzero(keys, axis=0), (~keys.any(axis=1)).sum()))
-    unused = partial(count_unused, encoder.side, chunk.name)
-    yield _UNUSED.of([*unused("unparsed", dict(zip(layout.names, unparsed, strict=True)))])
-    yield _UNUSED.of([*unused("in the future", dict(zip(layout.names, future, strict=True)))])
+    yield _UNUSED.of(unused)
 
     id_hash, file = hash_text(records["id"]), np.full(len(rows), 0 if chunk.file is None else chunk.file + 1, np.int32)
     ids = table_of(source=records["source"], hash=id_hash, id=records["id"], file=file, row=rows)
@@ -114,7 +115,7 @@ def _stacked(arrays: list[Hashes], kind: type) -> tuple[Hashes, Ints]:
     return np.concatenate(arrays), np.arange(len(arrays), dtype=kind).repeat([len(each) for each in arrays])
 
 
-def _measure(layout: Layout, names: list[str], _: int, inputs: Inputs) -> Iterator[Output]:
+def _measure(layout: Layout, pairings: Sequence[Pairing], names: list[str], _: int, inputs: Inputs) -> Iterator[Output]:
     if IDS in inputs:
         check_ids(names, inputs.pop(IDS))
     none = np.zeros(0, np.uint64)
@@ -122,4 +123,4 @@ def _measure(layout: Layout, names: list[str], _: int, inputs: Inputs) -> Iterat
     kinds = range(len(layout.banded) + len(layout.by_words) + 1)
     yield _COMMON.of([count_values(code[kind == k], count[kind == k].astype(float)) for k in kinds])
     passes, key = map(to_numpy, inputs.pop(BLOCK_KEYS).columns) if BLOCK_KEYS in inputs else [none] * 2
-    yield _BLOCKS.of([measure_blocks(key[passes == p], len(names) == 1) for p in range(len(layout.passes))])
+    yield _BLOCKS.of([measure_blocks(key[passes == p], pairings) for p in range(len(layout.passes))])

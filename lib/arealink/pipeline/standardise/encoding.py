@@ -10,11 +10,14 @@ import pyarrow as pa
 
 from arealink.files.columns import check_lengths
 from arealink.files.sources import stacked
-from arealink.method.arrays import Ints
+from arealink.files.unused import Reason, Unused, count_unused
+from arealink.method.arrays import Array, Ints
 from arealink.method.compare.encode import encode
 from arealink.method.compare.layout import Layout
 from arealink.method.hashing import combine, hash_text
 from arealink.method.standardise import Reading, as_text, infer_readings, standardise
+from arealink.method.standardise.stand_ins import NAME_ROLES, names_nobody, read_suffixes
+from arealink.method.standardise.strings import blank
 from arealink.method.tables import take, to_numpy, with_columns
 from arealink.pipeline.standardise.ids import ids_of
 from arealink.schemas.stages import Chunk, Read
@@ -35,17 +38,23 @@ class Encoder:
     side: Side
     readings: Mapping[str, Reading]
 
-    def encode(self, table: pa.Table, rows: Ints, chunk: Chunk) -> tuple[pa.Table, AreaCounts, Ints, Ints]:
-        """A part's records, their areas, and each field's counts of values that are unparsed and in the future."""
-        spec, layout, values = self.spec, self.layout, {}
+    def encode(self, table: pa.Table, rows: Ints, chunk: Chunk) -> tuple[pa.Table, AreaCounts, Ints, list[Unused]]:
+        """A part's records, their areas, each field's count of values that are unparsed, and all that goes unused."""
+        spec, layout, values, unparsed, future = self.spec, self.layout, {}, {}, {}
         check_lengths(table, chunk.name, int(rows[0]) - 1)
-        ids = ids_of(spec, self.side, table, rows, chunk)
-        unparsed, future = np.zeros((2, len(layout.fields)), np.int64)
-        for f, compared in enumerate(layout.fields):
-            if compared.key is None:
-                columns = [table[column] for column in compared.field.columns(compared.name, self.side)]
-                found = standardise(compared.field, self.readings[compared.name], columns)
-                values[compared.name], unparsed[f], future[f] = found
+        ids, cells = ids_of(spec, self.side, table, rows, chunk), {}
+        for compared, columns in layout.read_in(self.side):
+            name, cells[compared.name] = compared.name, [table[column] for column in columns]
+            values[name], unparsed[name], future[name] = standardise(
+                compared.field, self.readings.get(name, Reading()), cells[name] or [pa.nulls(len(table), pa.string())]
+            )
+        suffixes, nobody = _without_stand_ins(layout, self.side, cells, values)
+        counts: dict[Reason, dict[Any, int]] = {
+            "unparsed": unparsed,
+            "in the future": future,
+            "stand-in name": {None: nobody},
+        }
+        unused = [each for reason, own in counts.items() for each in count_unused(self.side, chunk.name, reason, own)]
         records, plain = encode(layout, values, self.side), layout.plain_columns(spec.groups)
         more: dict[str, Any] = {
             f"group_{g}": as_text(table[name]) if name in plain else values[name].dictionary_decode()
@@ -60,7 +69,28 @@ class Encoder:
             found_areas = zip(take(values[AREA], example).to_pylist(), code.tolist(), count.tolist(), strict=True)
             areas = Counter({(chunk.source, name, own): records for name, own, records in found_areas})
         source = np.full(len(table), chunk.source, np.int8)
-        return with_columns(records, id=ids, source=source, **more), areas, unparsed, future
+        records = with_columns(records, id=ids, source=source, suffixes=suffixes, **more)
+        return records, areas, np.array([unparsed.get(name, 0) for name in layout.names]), unused
+
+
+def _without_stand_ins(
+    layout: Layout, side: Side, cells: Mapping[str, list[pa.ChunkedArray]], values: dict[str, pa.Array]
+) -> tuple[Array, int]:
+    """Blank the standardised `values` that say nothing of who someone is: a newborn's given name before there is one,
+    and all but the area and the identifiers of a JOHN DOE. Returns the records' suffixes, and the number of the latter.
+    """
+    roles = {name: layout.field(name).field.role for name in values if cells[name]}
+    rows = len(next(iter(values.values())))
+    suffixes, newborn = np.zeros((rows, 3), np.int8), np.zeros(rows, bool)
+    for name in (name for name, role in roles.items() if role in NAME_ROLES):
+        own, unnamed = read_suffixes(roles[name], cells[name])
+        suffixes, newborn = np.maximum(suffixes, own), newborn | unnamed
+    first = {role: values[name] for name, role in reversed(roles.items())}
+    nobody = names_nobody(first.get("given_name"), first.get("surname"), first.get("full_name"), rows)
+    for name, role in roles.items():
+        unnamed = newborn & (role in ("given_name", "full_name") or layout.field(name).field.part_of(side) == "middle")
+        values[name] = blank(values[name], unnamed | (nobody & (role != "identifier" and name != AREA)))
+    return suffixes, int(nobody.sum())
 
 
 def encoders(spec: Spec, layout: Layout, read: Read) -> list[Encoder]:
@@ -70,9 +100,14 @@ def encoders(spec: Spec, layout: Layout, read: Read) -> list[Encoder]:
     readings = {}
     for compared in (compared for compared in layout.fields if compared.key is None):
         name, field = compared.name, compared.field
-        samples = {side: [head[column] for column in field.columns(name, side)] for side, head in heads.items()}
-        readings[name] = infer_readings(name, field, samples, sources, names)
-    return [Encoder(spec, layout, side, {name: own[side] for name, own in readings.items()}) for side in heads]
+        samples = {side: [head[column] for column in field.columns_in(name, side)] for side, head in heads.items()}
+        readings[name] = infer_readings(
+            name, field, {side: own for side, own in samples.items() if own}, sources, names
+        )
+    return [
+        Encoder(spec, layout, side, {name: own[side] for name, own in readings.items() if side in own})
+        for side in heads
+    ]
 
 
 def _head(read: Read, source: int) -> pa.Table:

@@ -33,7 +33,7 @@ def check_limits(job: Job, read: Read, records: Standardised) -> None:
         largest = largest_blocks(job, read, records)
         for p in sorted(range(len(largest)), key=lambda p: -records.blocks[p].pairs)[:2]:
             lines.append(f"pass {job.layout.pass_names[p]}: {records.blocks[p].pairs:,.0f} pairs")
-            lines += [f"  {name}: {n:,}{f' by {m:,}' * (not job.spec.dedupe)} records" for name, n, m in largest[p]]
+            lines += [f"  {name}: {n:,}{f' by {m:,}' * (len(job.spec.sides) > 1)} records" for name, n, m in largest[p]]
         remedy = (
             "List a placeholder under the field's `missing`, add a key to the pass, or raise max_pairs under [work]"
         )
@@ -61,7 +61,7 @@ def _name_blocks(
         for compared in (layout.fields[f] for f in layout.passes[p]):
             shown = (compared.name in spec.fields and compared.field.role in _PLACES) or compared.name == AREA
             if shown and not compared.field.part_of(side):
-                columns = compared.field.columns(compared.name, side)
+                columns = compared.field.columns_in(compared.name, side)
                 parts.append(f"{compared.name} {' '.join(str(as_text(values[c])[0]) for c in columns)}")
             else:
                 record = values.columns[-1][0].as_py() + chunks[part].offset

@@ -1,6 +1,6 @@
 """What a configuration's passes would compare, counted exactly and without comparing any pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +18,7 @@ from arealink.pipeline.job import Job
 from arealink.pipeline.standardise.limits import check_limits, largest_blocks
 from arealink.schemas import ENCODED, KEYED_ROWS, REACHED_ROWS
 from arealink.schemas.stages import Read, Standardised
-from arealink.spec.source import Side
+from arealink.spec.source import Pairing, Side
 
 # Rough seconds of one core, over all stages, and of starting each engine's jobs.
 _PAIR, _RECORD_IN_PASS, _RECORD = 5e-8, 1.3e-6, 1e-5
@@ -57,7 +57,7 @@ class Preview:
         for each in self.passes:
             lines.append(f"{each.name}: {each.pairs:,} pairs in {each.blocks:,} blocks")
             for name, left, right in each.largest:
-                lines.append(f"    {name}: {left:,}{f' by {right:,}' if 'right' in self.records else ''} records")
+                lines.append(f"    {name}: {left:,}{f' by {right:,}' if len(self.records) > 1 else ''} records")
         lines += ["", f"In all, at most {sum(each.pairs for each in self.passes):,} pairs"]
         lines += [
             f"No pass reaches {self.unreached[side]:,} of the {records:,} {side} records; "
@@ -83,13 +83,13 @@ def preview(job: Job, read: Read, known: Standardised) -> Preview:
     tasks = max(cores, parts)
     reached = job.engine.run([
         Step("send keys", parts, partial(_send_keys, job.layout, tasks), [known.encoded], [KEYED_ROWS]),
-        Step("find partners", tasks, partial(_find_partners, job.spec.dedupe), [KEYED_ROWS], [REACHED_ROWS]),
-        Step("count records", parts, _count_reached, [REACHED_ROWS], [_REACHED]),
-    ]).get(_REACHED, np.zeros(2, int))  # fmt: skip
+        Step("find partners", tasks, partial(_find_partners, job.spec.pairings), [KEYED_ROWS], [REACHED_ROWS]),
+        Step("count records", parts, partial(_count_reached, len(job.spec.sides)), [REACHED_ROWS], [_REACHED]),
+    ]).get(_REACHED, 0)  # fmt: skip
     records = known.records.sum(axis=1)
     work = _PAIR * sum(each.pairs for each in passes) + _RECORD_IN_PASS * known.keyed[:, :-1].sum()
     seconds = _START[job.engine.name] + float(work + _RECORD * records.sum()) / cores
-    counts = (records, known.keyed[:, -1], records - reached[: len(records)])
+    counts = (records, known.keyed[:, -1], records - reached)
     total, keyless, unreached = (dict(zip(job.spec.sides, count.tolist(), strict=True)) for count in counts)
     return Preview(passes, total, keyless, unreached, seconds, cores, refusal)
 
@@ -104,16 +104,18 @@ def _send_keys(layout: Layout, tasks: int, part: int, inputs: Inputs) -> Iterato
     )
 
 
-def _find_partners(dedupe: bool, _: int, inputs: Inputs) -> Iterator[Output]:
+def _find_partners(pairings: Sequence[Pairing], _: int, inputs: Inputs) -> Iterator[Output]:
     if KEYED_ROWS in inputs:
-        table = inputs[KEYED_ROWS]
+        table, source = inputs[KEYED_ROWS], to_numpy(inputs[KEYED_ROWS]["source"])
         examples, block = number(combine(to_numpy(table["key"]), to_numpy(table["passes"]) + 1))
-        sizes, on_right = np.bincount(block), add_up(block, to_numpy(table["source"]), len(examples))
-        rows = np.flatnonzero((sizes > 1 if dedupe else (on_right > 0) & (on_right < sizes))[block])
+        reached = np.zeros(len(table), bool)
+        for own, other in {ends for each in pairings for ends in (each.sources, each.sources[::-1])}:
+            reached |= (source == own) & (add_up(block, source == other, len(examples)) > (own == other))[block]
+        rows = np.flatnonzero(reached)
         yield from REACHED_ROWS.scatter(table.select(REACHED_ROWS.columns), to_numpy(table["part"])[rows], rows)
 
 
-def _count_reached(_: int, inputs: Inputs) -> Iterator[Output]:
+def _count_reached(sources: int, _: int, inputs: Inputs) -> Iterator[Output]:
     if REACHED_ROWS in inputs:
         source, row = map(to_numpy, inputs[REACHED_ROWS].columns)
-        yield _REACHED.of((np.arange(2) == source[0]) * np.count_nonzero(np.bincount(row)))
+        yield _REACHED.of((np.arange(sources) == source[0]) * np.count_nonzero(np.bincount(row)))

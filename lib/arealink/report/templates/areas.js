@@ -55,7 +55,7 @@ function shape(tag, attributes, ...children) {
 }
 
 const oneFile = data.sides.length === 1;
-const recordsOf = (side) => (oneFile ? "Records" : `${side === "left" ? "Left" : "Right"} records`);
+const recordsOf = (side) => (oneFile ? "Records" : `${side[0].toUpperCase()}${side.slice(1)} records`);
 const columns = [
   ["area", "Area"],
   ...data.sides.map((side) => [`records_${side}`, recordsOf(side), count]),

@@ -70,7 +70,7 @@ function group(title, rows, more) {
 
 function drawCase({ fields, sides }) {
   const heads = ["id", ...fields, ""].map((name) => make("th", { scope: "col" }, name.replaceAll("_", " ")));
-  const files = view.deduplication ? ["", ""] : ["left", "right"];
+  const files = sides.map((side) => (view.deduplication ? "" : side.source));
   const housemate = (mate) => row(mate, mate.linked ? `likely ${mate.linked}` : "");
   byId("case").append(
     make("thead", {}, make("tr", {}, ...heads)),

@@ -1,10 +1,11 @@
-"""Pairing the traits of two files into fields."""
+"""Aligning the traits of the files into fields."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,8 @@ from arealink.method.tables import take, to_arrow, to_numpy
 from arealink.propose.hints import words_of
 from arealink.propose.traits import File, Trait
 from arealink.spec.field import ROLES, Field
-from arealink.spec.source import Side, Source
+from arealink.spec.source import Source
 
-SIDES: tuple[Side, Side] = ("left", "right")
 _SETTINGS: dict[str, dict[str, Any]] = {
     "middle_name": {"role": "text", "levels": ["exact", "typo", "initial"]},
     "other_name": {"role": "text"},
@@ -51,19 +51,47 @@ _PARTS = {
     "town": r"^[^,]*$|^[^,]*, ?|,.*|(?: [A-Z]{2})? \d{5}.*",
     "postcode": r"^.*?(\d{5})?(?:-\d{4})?$",
 }
+FilePair = tuple[int, int]
+Matches = dict[FilePair, Ints]
+"""For each two files, or a file with itself, the sampled rows [pairs, 2] that likely match."""
 
 
 @dataclass(frozen=True)
-class Paired:
+class Aligned:
     """A field, with its standardised values in each file's sample as `codes` into `values`; -1 is missing."""
 
     kind: str
-    traits: tuple[Trait, ...]
+    traits: tuple[Trait | None, ...]
+    """None for a file that lacks the field."""
     settings: dict[str, Any]
     codes: tuple[Ints, ...]
     values: pa.Array
     question: str | None
     """What the user must settle before the files can be linked."""
+
+    @property
+    def present(self) -> list[Trait]:
+        return [trait for trait in self.traits if trait is not None]
+
+    @property
+    def first_file(self) -> int:
+        return next(k for k, trait in enumerate(self.traits) if trait)
+
+    def between(self, files: FilePair) -> "Aligned | None":
+        """The field in two files alone, or in one with itself, if both have it. `filled`, `u` and `personal` are of
+        that."""
+        own = list(dict.fromkeys(files))
+        if any(self.traits[k] is None for k in own):
+            return None
+        return (
+            self
+            if len(own) == len(self.traits)
+            else replace(self, traits=tuple(self.traits[k] for k in own), codes=tuple(self.codes[k] for k in own))
+        )
+
+    def views(self, matches: Matches) -> list[tuple["Aligned", Ints]]:
+        """`between` each two files that have the field, with their likely matches."""
+        return [(view, own) for files, own in matches.items() if (view := self.between(files))]
 
     @cached_property
     def field(self) -> Field:
@@ -98,42 +126,53 @@ class Paired:
         return float(left @ right / max(left.sum() * right.sum(), 1))
 
 
-def pair_up(files: Sequence[File], matches: Ints | None = None) -> list[tuple[str, tuple[Trait, ...]]]:
-    """Each field's kind and traits. `matches` [pairs, 2] are sampled rows that likely match, if any are known yet."""
-    traits = [_with_parts(file, files[-1 - k]) for k, file in enumerate(files)]
-    if len(files) == 1:
-        return [(trait.kind, (trait,)) for trait in traits[0]]
-    seen = [
-        [None if matches is None else _plain(_cells(file, trait, matches[:2000, k])[0]) for trait in traits[k]]
-        for k, file in enumerate(files)
+def align(
+    files: Sequence[File], matches: Matches, repeating: Collection[int]
+) -> list[tuple[str, tuple[Trait | None, ...]]]:
+    """Each field's kind, and its trait in each file. The traits that are most alike join first.
+
+    A trait that no other file has is a field only in a file that is `repeating`, and so is compared with itself.
+    """
+    traits = [_with_parts(file, [other for other in files if other is not file] or files) for file in files]
+    values, scored = [[_spread(trait) for trait in own] for own in traits] if files[1:] else [], []
+    for f, g in combinations(range(len(files)), 2):
+        rows = matches.get((f, g))
+        seen = [
+            [None if rows is None else _plain(_cells(files[own], trait, rows[:2000, end])[0]) for trait in traits[own]]
+            for end, own in enumerate((f, g))
+        ]
+        scored += [
+            (_affinity(a, b, _overlap(values[f][j], values[g][k]), _agreement(seen[0][j], seen[1][k])), (f, j), (g, k))
+            for j, a in enumerate(traits[f])
+            for k, b in enumerate(traits[g])
+        ]
+    joined = {(f, j): {f: j} for f, own in enumerate(traits) for j in range(len(own))}
+    for score, first, second in sorted(scored, key=lambda each: -each[0]):
+        if score >= 1 and joined[first].keys().isdisjoint(joined[second]):
+            both = joined[first] | joined[second]
+            joined |= dict.fromkeys(both.items(), both)
+    fields = [
+        own for place, own in joined.items() if place == min(own.items()) and (len(own) > 1 or place[0] in repeating)
     ]
-    values = [[_spread(trait) for trait in side] for side in traits]
-    scored = [
-        (_affinity(a, b, _overlap(values[0][j], values[1][k]), _agreement(seen[0][j], seen[1][k])), j, k)
-        for j, a in enumerate(traits[0])
-        for k, b in enumerate(traits[1])
-    ]
-    partner: dict[int, int] = {}
-    for score, j, k in sorted(scored, key=lambda each: -each[0]):
-        if score >= 1 and j not in partner and k not in partner.values():
-            partner[j] = k
-    return [
-        (_common_kind(traits[0][j], traits[1][k]), (traits[0][j], traits[1][k])) for j, k in sorted(partner.items())
-    ]
+    found = [tuple(traits[f][own[f]] if f in own else None for f in range(len(files))) for own in fields]
+    return [(_common_kind([trait for trait in own if trait]), own) for own in found]
 
 
-def read_field(files: Sequence[File], kind: str, traits: tuple[Trait, ...]) -> Paired:
+def read_field(files: Sequence[File], kind: str, traits: tuple[Trait | None, ...]) -> Aligned:
     """Standardise a field as a linkage would. An InputError says why it cannot be."""
+    present = {file.side: (file, trait) for file, trait in zip(files, traits, strict=True) if trait}
     settings = dict(_SETTINGS.get(kind, {"role": kind}))
-    if missing := sorted({value for trait in traits for value in _fillers(trait)}):
+    if missing := sorted({value for _, trait in present.values() for value in _fillers(trait)}):
         settings["missing"] = missing
     field = Field.model_validate(settings)
-    cells = {side: _cells(file, trait) for side, file, trait in zip(SIDES, files, traits, strict=False)}
+    cells = {side: _cells(*own) for side, own in present.items()}
     heads = {side: [column[:20_000] for column in columns] for side, columns in cells.items()}
     readings, question = None, None
     for source in (Source(), Source(date_order="dmy", decimal="."), Source(date_order="mdy")):
         try:
-            readings = readings or infer_readings(traits[0].first.name, field, heads, dict.fromkeys(cells, source))
+            readings = readings or infer_readings(
+                next(filter(None, traits)).first.name, field, heads, dict.fromkeys(cells, source)
+            )
         except InputError as error:
             question = question or str(error)
     if readings is None:
@@ -142,13 +181,14 @@ def read_field(files: Sequence[File], kind: str, traits: tuple[Trait, ...]) -> P
     if field.kind == "place":
         arrays = [pc.add(pc.multiply(pc.round(each.field(0), 4), 1e7), each.field(1)) for each in arrays]
     coded = pa.concat_arrays([a.dictionary_decode() if field.kind == "text" else a for a in arrays]).dictionary_encode()
-    codes = np.split(to_numpy(coded.indices, -1).astype(np.int64), [len(arrays[0])])[: len(arrays)]
-    return Paired(kind, traits, settings, tuple(codes), coded.dictionary, question)
+    codes = iter(np.split(to_numpy(coded.indices, -1).astype(np.int64), np.cumsum([*map(len, arrays)])))
+    by_file = (next(codes) if file.side in present else np.full(len(file.sample.table), -1) for file in files)
+    return Aligned(kind, traits, settings, tuple(by_file), coded.dictionary, question)
 
 
-def _with_parts(file: File, other: File) -> list[Trait]:
-    """A file's traits, with a full name both whole and split, and an address in a form that both files can take."""
-    traits = []
+def _with_parts(file: File, others: Sequence[File]) -> list[Trait]:
+    """A file's traits, with a full name both whole and split, and an address in a form that the others can take."""
+    traits, other = [], replace(file, traits=[trait for each in others for trait in each.traits])
     for trait in file.traits:
         parts: dict[str, str] = {}
         if trait.kind == "full_name" and not (file.of("given_name") and file.of("surname")):
@@ -233,12 +273,13 @@ def _affinity(a: Trait, b: Trait, overlap: float, agreement: float) -> float:
     return name + kind + 0.9 * overlap + 2 * agreement
 
 
-def _common_kind(a: Trait, b: Trait) -> str:
-    """Where two files suggest different kinds, a heading counts for more than a guess, and a guess than none."""
-    surer = max(
-        (a, b), key=lambda t: (t.part is not None, t.first.hint == t.kind, t.kind not in (*_VAGUE, "identifier"))
+def _common_kind(traits: Sequence[Trait]) -> str:
+    """Where files suggest different kinds, a heading counts for more than a guess, and a guess than none."""
+    surest = max(
+        traits, key=lambda t: (t.part is not None, t.first.hint == t.kind, t.kind not in (*_VAGUE, "identifier"))
     )
-    return _AKIN.get(frozenset((a.kind, b.kind)), surer.kind)
+    kinds = {trait.kind for trait in traits}
+    return next((kind for akin, kind in _AKIN.items() if akin <= kinds), surest.kind)
 
 
 def _fillers(trait: Trait) -> list[str]:
@@ -254,13 +295,15 @@ def _fillers(trait: Trait) -> list[str]:
     return list(found.to_pylist())
 
 
-def shifted(paired: Paired, matches: Ints) -> Paired:
-    """An age with the gap that likely matches show."""
-    ages = np.append(to_numpy(paired.values), np.nan)
-    gaps = ages[paired.codes[-1][matches[:, 1]]] - ages[paired.codes[0][matches[:, 0]]]
-    gap = round(np.nanmedian(gaps)) if np.isfinite(gaps).sum() >= 10 else 0
-    if not gap:
-        return paired
-    values, codes = np.unique(np.concatenate([ages[:-1], ages[:-1] - gap]), return_inverse=True)
-    recoded = (np.append(own, -1)[old] for own, old in zip(np.split(codes, 2), paired.codes, strict=True))
-    return replace(paired, settings={**paired.settings, "gap": gap}, codes=tuple(recoded), values=to_arrow(values))
+def shifted(aligned: Aligned, matches: Matches) -> Aligned:
+    """An age with the gaps that likely matches show, from the first file that has it."""
+    ages, gaps = np.append(to_numpy(aligned.values), np.nan), [0] * len(aligned.codes)
+    for (f, g), rows in matches.items():
+        found = ages[aligned.codes[g][rows[:, 1]]] - ages[aligned.codes[f][rows[:, 0]]]
+        if f != g and f == aligned.first_file and np.isfinite(found).sum() >= 10:
+            gaps[g] = round(np.nanmedian(found))
+    if not any(gaps):
+        return aligned
+    values, codes = np.unique(np.concatenate([ages[:-1] - gap for gap in gaps]), return_inverse=True)
+    recoded = (np.append(own, -1)[old] for own, old in zip(np.split(codes, len(gaps)), aligned.codes, strict=True))
+    return replace(aligned, settings={**aligned.settings, "gaps": gaps}, codes=tuple(recoded), values=to_arrow(values))
