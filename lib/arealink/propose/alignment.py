@@ -18,6 +18,8 @@ from arealink.method.standardise import infer_readings, standardise
 from arealink.method.standardise.roles import full_name
 from arealink.method.standardise.strings import distinct, fold, has, sub
 from arealink.method.tables import take, to_arrow, to_numpy
+from arealink.propose.codings import beyond_chance, is_coded, recodings, translation
+from arealink.propose.contents import NO_YEAR
 from arealink.propose.hints import words_of
 from arealink.propose.traits import File, Trait
 from arealink.spec.field import ROLES, Field
@@ -101,7 +103,7 @@ class Aligned:
     def frequency(self) -> Floats:
         """Of each value, among the records that have one."""
         counts = np.bincount(np.concatenate(self.codes) + 1, minlength=len(self.values) + 1)[1:]
-        return counts / max(counts.sum(), 1)
+        return counts / max(int(counts.sum()), 1)
 
     @cached_property
     def ends(self) -> list[Ints]:
@@ -123,7 +125,7 @@ class Aligned:
     def u(self) -> float:
         """That two records drawn at random agree."""
         left, right = (np.bincount(self.codes[k] + 1, minlength=len(self.values) + 1)[1:] for k in (0, -1))
-        return float(left @ right / max(left.sum() * right.sum(), 1))
+        return float(left @ right / max(int(left.sum() * right.sum()), 1))
 
 
 def align(
@@ -142,7 +144,7 @@ def align(
             for end, own in enumerate((f, g))
         ]
         scored += [
-            (_affinity(a, b, _overlap(values[f][j], values[g][k]), _agreement(seen[0][j], seen[1][k])), (f, j), (g, k))
+            (_affinity(a, b, _overlap(values[f][j], values[g][k]), seen[0][j], seen[1][k]), (f, j), (g, k))
             for j, a in enumerate(traits[f])
             for k, b in enumerate(traits[g])
         ]
@@ -158,10 +160,10 @@ def align(
     return [(_common_kind([trait for trait in own if trait]), own) for own in found]
 
 
-def read_field(files: Sequence[File], kind: str, traits: tuple[Trait | None, ...]) -> Aligned:
+def read_field(files: Sequence[File], kind: str, traits: tuple[Trait | None, ...], **more: Any) -> Aligned:
     """Standardise a field as a linkage would. An InputError says why it cannot be."""
     present = {file.side: (file, trait) for file, trait in zip(files, traits, strict=True) if trait}
-    settings = dict(_SETTINGS.get(kind, {"role": kind}))
+    settings = _SETTINGS.get(kind, {"role": kind}) | more
     if missing := sorted({value for _, trait in present.values() for value in _fillers(trait)}):
         settings["missing"] = missing
     field = Field.model_validate(settings)
@@ -201,7 +203,8 @@ def _with_parts(file: File, others: Sequence[File]) -> list[Trait]:
             parts = {"house_number": "house_number", "street": "street"}
             parts |= {"town": "town"} if trait.first.share(",") > 0.5 else {}
             parts |= {"postcode": "postcode"} if trait.first.share(r"\D\d{5}(-\d{4})?$") > 0.5 else {}
-        split = [Trait(kind, trait.columns, part) for kind, part in parts.items() if not file.of(kind)]
+        split = [Trait(kind, trait.columns, part) for kind, part in parts.items()]
+        split = [part for part in split if not any(_holds(own, part) for own in file.of(part.kind))]
         traits += [trait, *split] if trait.kind == "full_name" else split or [trait]
     if other.of("full_name") and not file.of("full_name") and file.of("given_name") and file.of("surname"):
         names = file.of("given_name")[:1] + file.of("middle_name", "initial")[:1] + file.of("surname")[:1]
@@ -213,6 +216,11 @@ def _with_parts(file: File, others: Sequence[File]) -> list[Trait]:
             whole = Trait("address", street.columns + number.columns)
             traits = [whole if trait is street else trait for trait in traits if trait is not number]
     return traits
+
+
+def _holds(trait: Trait, part: Trait) -> bool:
+    """Whether a column of its own makes a part needless: its heading says so, or its values are much the same."""
+    return trait.first.hint is not None or _overlap(_spread(trait), _spread(part)) > 0.3
 
 
 def _number_first(address: Trait) -> bool:
@@ -250,17 +258,19 @@ def _overlap(left: tuple[pa.Array, Floats], right: tuple[pa.Array, Floats]) -> f
     return float(np.minimum(left[1], np.append(right[1], 0)[found]).sum())
 
 
-def _agreement(left: pa.Array | None, right: pa.Array | None) -> float:
-    """How much more often than by chance two columns agree, row for row."""
-    if left is None or right is None or len(left) < 20:
+def _agreement(left: pa.Array | None, right: pa.Array | None, *, coded: bool) -> float:
+    """How much more often than by chance two columns agree, row for row. `coded` ones may use different codes."""
+    if left is None or right is None:
         return 0.0
-    shifted = take(right, np.roll(np.arange(len(right)), len(right) // 2))
-    agree, u = (pc.mean(pc.equal(left, other).cast(pa.int8())).as_py() or 0.0 for other in (right, shifted))
-    return float(max(agree - u, 0) / max(1 - u, 0.05))
+    ends = to_numpy(pa.concat_arrays([left, right]).dictionary_encode().indices, -1).astype(np.int64).reshape(2, -1)
+    ends = ends[:, (ends >= 0).all(axis=0)]
+    if ends.shape[1] < 20:
+        return 0.0
+    return translation(*ends)[1] if coded else beyond_chance(*ends)
 
 
-def _affinity(a: Trait, b: Trait, overlap: float, agreement: float) -> float:
-    """From 1 up, two traits can be one field."""
+def _affinity(a: Trait, b: Trait, overlap: float, left: pa.Array | None, right: pa.Array | None) -> float:
+    """From 1 up, two traits can be one field. `left` and `right` are their values in the likely matches."""
     first, second = words_of(a.first.name), words_of(b.first.name)
     # Headings such as c1 and V2 give a position, which is seldom the same in two files.
     telling = max(map(len, (first + " ").split(" "))) > 1 and not first.rpartition(" ")[2].isdigit()
@@ -270,7 +280,7 @@ def _affinity(a: Trait, b: Trait, overlap: float, agreement: float) -> float:
     kind = (0.2 if a.kind in _VAGUE and b.kind in _VAGUE else 1.0) if alike else 0.0
     if len(a.columns) + len(b.columns) > 2 and not alike:
         return 0.0
-    return name + kind + 0.9 * overlap + 2 * agreement
+    return name + kind + 0.9 * overlap + 2 * _agreement(left, right, coded=is_coded(a) and is_coded(b))
 
 
 def _common_kind(traits: Sequence[Trait]) -> str:
@@ -283,9 +293,13 @@ def _common_kind(traits: Sequence[Trait]) -> str:
 
 
 def _fillers(trait: Trait) -> list[str]:
-    """Values such as 00000 and 1900-01-01, if far more records have them than have any real value."""
+    """Values such as 00000 and 1900-01-01, if far more records have them than have any real value; and the year 0."""
     column = trait.first
-    if trait.kind not in ("postcode", "birth_date", "house_number") or len(trait.columns) > 1 or trait.part:
+    if len(trait.columns) > 1 or trait.part:
+        return []
+    if trait.kind == "year" and column.between(1000, 2200) > column.between(1, 99):
+        return list(take(column.values, has(column.values, NO_YEAR)).to_pylist())
+    if trait.kind not in ("postcode", "birth_date", "house_number"):
         return []
     filler = has(column.values, r"^(?:0{4,}|9{4,}|1[89]00\W?0?1\W?0?1|0?1\W0?1\W1[89]00)$")
     usual = np.quantile(column.counts[~filler], 0.95) if not filler.all() else np.inf
@@ -293,6 +307,23 @@ def _fillers(trait: Trait) -> list[str]:
     if ROLES[trait.kind].kind == "date":
         found = sub(found, r"^.*(1[89]00).*$", r"\1-01-01")
     return list(found.to_pylist())
+
+
+def recoded(files: Sequence[File], aligned: Aligned, matches: Matches) -> Aligned:
+    """A field in one coding, if likely matches show that its files have several."""
+    if aligned.field.kind != "text" or not all(map(is_coded, aligned.present)):
+        return aligned
+    codes = {k: own for k, own in enumerate(aligned.codes) if aligned.traits[k]}
+    both = {
+        (f, g): np.column_stack([codes[f][rows[:, 0]], codes[g][rows[:, 1]]])
+        for (f, g), rows in matches.items()
+        if f != g and f in codes and g in codes
+    }
+    ends = {pair: known for pair, own in both.items() if len(known := own[(own >= 0).all(axis=1)]) >= 20}
+    if not (found := recodings(aligned.values.to_pylist(), codes, ends)):
+        return aligned
+    kind = "category" if aligned.kind == "text" else aligned.kind
+    return read_field(files, kind, aligned.traits, recode={files[k].side: own for k, own in found.items()})
 
 
 def shifted(aligned: Aligned, matches: Matches) -> Aligned:

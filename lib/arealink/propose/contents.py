@@ -28,6 +28,7 @@ _STREET = (
 )
 _BUSINESS = r"\b(?:INC|LLC|LTD|LIMITED|CORP|CORPORATION|CO|COMPANY|GMBH|AG|PLC|SA|SRL|SARL|BV|GROUP|SERVICES)\b"
 _LETTERS = r"^[A-Z][A-Z .,'`-]*$"
+NO_YEAR = r"^(?:0+|-[19]|9999)$"
 _NAMES = ("given_name", "surname", "middle_name", "other_name")
 
 
@@ -95,7 +96,7 @@ def recognise(column: Column) -> str:
         return "birth_date"
     if named in ("address", "street") and column.share("[A-Z]{2}") > 0.5:
         return _street_or_address(column) or ("street" if named == "street" else "address_line")
-    if named == "birth_date" and column.between(1000, 2200) > 0.9:
+    if named == "birth_date" and _years(column) > 0.9:
         return "year"
     if named == "birth_date" and column.share(r"^\d{5}$") > 0.5:  # a spreadsheet's day numbers, which reading explains
         return "birth_date"
@@ -120,7 +121,7 @@ def _allows(column: Column, kind: str) -> bool:
     if kind in ranges:
         return column.between(*ranges[kind]) > 0.8 or (kind == "month" and column.share("^[A-Z]{3,10}$") > 0.8)
     if kind == "year":
-        return column.between(1000, 2200) > 0.8 or (about_birth(column.name) and column.between(0, 99) > 0.8)
+        return _years(column) > 0.8 or (about_birth(column.name) and column.between(0, 99) > 0.8)
     if kind in (*_NAMES, "business_name", "town"):
         return column.share("[A-Z]") > 0.6
     patterns = {"phone": r"(\d\D*){6}", "postcode": r"^.{0,4}\d.{0,8}$", "house_number": r"\d", "email": "@"}
@@ -135,6 +136,11 @@ def _allows(column: Column, kind: str) -> bool:
     if kind == "category":
         return column.distinct <= 200
     return kind in ("household", "identifier", "area", "birthplace", "unit", "initial")
+
+
+def _years(column: Column, earliest: int = 1000) -> float:
+    """The share of the values that can be years, among those that are not a filler for none."""
+    return column.between(earliest, 2100) / max(1 - column.share(NO_YEAR), 1e-9)
 
 
 def _by_values(column: Column) -> str:
@@ -173,7 +179,7 @@ def _by_values(column: Column) -> str:
 
 def _by_range(column: Column) -> str | None:
     distinct, even = column.distinct, column.counts.max() < 0.2 * column.filled
-    if column.between(1850, 2100) > 0.95 and distinct > 15:
+    if _years(column, 1850) > 0.95 and distinct > 15:
         return "year"
     if even and column.between(1, 12) > 0.95 and distinct >= 12:
         return "month"
@@ -197,6 +203,8 @@ def _by_words(column: Column, *, named: bool) -> str:
     """Of a column of letters. `named` says that its heading calls it a name."""
     # A few values, however often mistyped, hold nearly all of a category's rows.
     if not named and np.sort(column.counts)[-min(25, column.filled // 4) :].sum() > 0.93 * column.filled:
+        return "category"
+    if not named and max(column.share(f"^.{{{length}}}$") for length in (2, 3)) > 0.95:  # names are not of one length
         return "category"
     if column.share(_BUSINESS) > 0.15:
         return "business_name"

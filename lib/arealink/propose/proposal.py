@@ -12,7 +12,7 @@ from arealink.errors import InputError
 from arealink.method.arrays import Ints
 from arealink.method.standardise.strings import has
 from arealink.method.tables import to_numpy
-from arealink.propose.alignment import Aligned, FilePair, Matches, align, read_field, shifted
+from arealink.propose.alignment import Aligned, FilePair, Matches, align, read_field, recoded, shifted
 from arealink.propose.contents import together
 from arealink.propose.hints import about_birth, words_of
 from arealink.propose.matches import information, kappa, likely_matches, repeats
@@ -70,7 +70,8 @@ def propose(
         for kind, traits in align(files, matches, repeating):
             key = kind, tuple((trait.names, trait.part) if trait else None for trait in traits)
             try:
-                fields.append(done.get(key) or done.setdefault(key, read_field(files, kind, traits)))
+                plain = done.get(key) or done.setdefault(key, read_field(files, kind, traits))
+                fields.append(recoded(files, plain, matches))
             except InputError as error:
                 leave_out(traits, str(error))
         return fields
@@ -106,6 +107,7 @@ def propose(
         cause = "has no column that can tell its records apart" if len(files) == 1 else f"and {others} share no column"
         raise InputError(f"{paths[k]} {cause}. Check the files, or write the configuration by hand")
     area = _area(fields, matches, records)
+    fields += _lone_suffixes(files, fields)
     named = _named([_refined(each, fields) for each in fields if each is not area])
     households = {file.household for file in files}
     household = households.pop() if len(households) == 1 else None
@@ -120,7 +122,8 @@ def propose(
     repeating = _repeating(files, fields, matches) if len(files) == 2 else repeating
     once = [k not in repeating for k in range(len(files))]
     pairings = pairings_among(tuple(once), within=len(files) != 2)
-    passes = choose_passes(named if area is None else {AREA: area, **named}, matches, records, pairings)
+    keys = {name: each for name, each in {AREA: area, **named}.items() if each and each.views(matches)}
+    passes = choose_passes(keys, matches, records, pairings)
     return Proposal(files, named, area, household, once, passes, matches, reasons)
 
 
@@ -136,6 +139,12 @@ def _sides(paths: Sequence[str]) -> list[str]:
             next(name for name in (base, *(f"{base}_{k}" for k in range(2, 99))) if name.casefold() not in taken)
         )
     return names
+
+
+def _lone_suffixes(files: Sequence[File], fields: Sequence[Aligned]) -> list[Aligned]:
+    """A column of Jr. and Sr. counts even if one file alone has it, since the others may have them within names."""
+    traits = tuple(next(iter(file.of("suffix")), None) for file in files)
+    return [read_field(files, "suffix", traits)] if any(traits) and all(f.kind != "suffix" for f in fields) else []
 
 
 def _between(fields: Sequence[Aligned], pair: FilePair) -> list[Aligned]:
@@ -223,6 +232,7 @@ def _area(fields: Sequence[Aligned], matches: Matches, records: Sequence[int]) -
             each.kind == "area"
             and enough
             and plain
+            and "recode" not in each.settings
             and all(view.filled > 0.8 and not kappa(view, own) < 0.7 for view, own in each.views(matches))
         )
 

@@ -58,11 +58,22 @@ def as_toml(proposal: Proposal, folder: Path) -> str:
             f"{key} = {_value(names[k])}" for key, names in own.items() if key not in shared and names and names[k]
         ]
     lines += ["", "# A field's role brings its standardisation and its levels.", "[fields]"]
+    tables: list[str] = []
     for name, aligned in proposal.fields.items():
         settings = _settings(name, aligned, [file.side for file in files])
         note = _agreement(aligned, proposal.matches)
-        lines.append(f"{name} = {_value(settings if len(settings) > 1 else settings['role'])}{note}")
-    return "\n".join([*lines, "", *map(_comment, _left_out(proposal))]).rstrip() + "\n"
+        if recode := settings.pop("recode", None):
+            tables += ["", f"[fields.{name}]{note}", *(f"{key} = {_value(value)}" for key, value in settings.items())]
+            for side, own in recode.items():
+                tables += [
+                    "",
+                    "# Likely matches show that these codes go together.",
+                    f"[fields.{name}.recode.{_key(side)}]",
+                ]
+                tables += [f"{_key(code)} = {_value(label)}" for code, label in own.items()]
+        else:
+            lines.append(f"{name} = {_value(settings if len(settings) > 1 else settings['role'])}{note}")
+    return "\n".join([*lines, *tables, "", *map(_comment, _left_out(proposal))]).rstrip() + "\n"
 
 
 def describe(proposal: Proposal) -> str:
@@ -73,13 +84,13 @@ def describe(proposal: Proposal) -> str:
     ]
     for aligned in proposal.fields.values():
         columns = dict.fromkeys(" + ".join(t.names) + (f" ({t.part})" if t.part else "") for t in aligned.present)
-        lines.append(f"  {' with '.join(columns)}: {aligned.field.role}")
+        lines.append(f"  {' with '.join(columns)}: {aligned.field.role}{', recoded' * bool(aligned.field.recode)}")
     lines += ["Passes:", *(f"  {' + '.join(keys) or 'all pairs'}: {note}" for keys, note in _passes(proposal))]
     return "\n".join(map(_printable, [*lines, *_left_out(proposal)]))
 
 
 def _agreement(aligned: Aligned, matches: Matches) -> str:
-    shares, pairs = np.array([(agreement(view, own), len(own)) for view, own in aligned.views(matches)]).T
+    shares, pairs = np.reshape([(agreement(view, own), len(own)) for view, own in aligned.views(matches)], (-1, 2)).T
     if not (known := ~np.isnan(shares)).any():
         return ""
     return f"  # {np.average(shares[known], weights=pairs[known]):.0%} of likely matches agree exactly"

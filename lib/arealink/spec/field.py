@@ -115,6 +115,8 @@ class Field(Section):
     parts: dict[Side, str] = pydantic.Field(default_factory=dict)
     missing: tuple[str, ...] = ()
     """Further placeholders that mean no value."""
+    recode: dict[Side, dict[str, str]] = pydantic.Field(default_factory=dict)
+    """For a source with codes of its own, what to read in place of each. Values that are not listed stay."""
     levels: tuple[str, ...] | None = None
     gap: float = 0.0
     """For a number: how much greater the right file's value is expected to be, such as the years between censuses."""
@@ -141,6 +143,8 @@ class Field(Section):
             raise ValueError(f'a field has at most {MAX_LEVELS} levels, "exact" among them, and none twice')
         if ("function" in tests) != (self.function is not None):
             raise ValueError('function = "module:name" and a level such as "function 0.8" go together')
+        if self.recode and self.kind != "text":
+            raise ValueError("only a field of text, such as a category, can be recoded")
         if (self.gap or self.gaps) and self.kind != "number":
             raise ValueError("only an age or a number has a gap")
         return self

@@ -140,7 +140,7 @@ class Spec(Section):
         if not self.pairings:
             raise ValueError("the only source lists each person once, so there is nothing to link. Add a source")
         for name, field in self.fields.items():
-            named = [*field.columns, *field.parts, *field.gaps, *(field.sources or ())]
+            named = [*field.columns, *field.parts, *field.gaps, *field.recode, *(field.sources or ())]
             if self.sources is not None:
                 named += ["left"] * bool(field.left or field.left_part)
                 named += ["right"] * bool(field.right or field.right_part or field.gap)

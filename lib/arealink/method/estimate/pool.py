@@ -161,7 +161,7 @@ def _dependence(
 ) -> tuple[tuple[Conditional, ...], ...]:
     """The M step for the columns that depend on others. With `search`, their parents are chosen anew."""
     assert prior.centre is not None
-    columns, wholes = setting.columns, setting.columns.layout.with_role("full_name")
+    columns, uncontested = setting.columns, structure.uncontested(setting)
     pseudo_counts = prior.centre.marginals()[0] * np.repeat(prior.strength, columns.sizes, axis=1) + 1e-9
     found: list[Sequence[Conditional]] = [(), (), ()]
     for slot in (OTHER, HOUSEHOLD, MATCH) if classes.households else (OTHER, MATCH):
@@ -185,8 +185,7 @@ def _dependence(
         def weighted(column: int, family: Family = family, slot: int = slot) -> Family:
             if slot == MATCH:
                 return replace(family, weight=rows.anchored[column])
-            # A full name follows from its parts however few the non-matches are that show it.
-            return replace(family, contested=0 * family.contested) if column in wholes else family
+            return replace(family, contested=0 * family.contested) if column in uncontested else family
 
         if search:
             found[slot] = [each for c, parents in candidates.items() if (each := weighted(c).learn(c, parents))]

@@ -11,6 +11,7 @@ from arealink.method.mixture.cells import connected
 
 Candidates = dict[int, list[int]]
 """Each column that may have parents, and the columns that they may be."""
+_NAMES = ("given_name", "surname", "full_name", "business_name")
 
 
 def in_order(setting: Setting, interactions: Sequence[tuple[int, ...]]) -> Candidates:
@@ -39,10 +40,22 @@ def among_others(setting: Setting, candidates: Candidates) -> Candidates:
     """Strangers who are alike in name are no more alike in birth date for it. That is what marks a match, and other
     pairs that could show it would take matches for their own."""
     layout = setting.columns.layout
-    names = layout.with_role("given_name", "surname", "full_name", "business_name")
+    names = layout.with_role(*_NAMES)
     dates = layout.with_role("birth_date", "identifier")
     apart = {*product(names, dates), *product(dates, names)}
     return {c: [parent for parent in parents if (c, parent) not in apart] for c, parents in candidates.items()}
+
+
+def uncontested(setting: Setting) -> list[int]:
+    """The fields whose dependence is believed however few the non-matches are that show it, and however many the
+    matches that look the same.
+
+    A full name follows from its parts, and free text often from other fields, as "Swiss, 1901-1966" does from a
+    nationality and two years. But where no field is known to be the name, free text may be all that marks a match.
+    """
+    layout = setting.columns.layout
+    named = any(setting.present[f] > 0.25 for f in layout.with_role(*_NAMES))
+    return layout.with_role("full_name") + layout.with_role("text") * named
 
 
 def among_housemates(setting: Setting, candidates: Candidates) -> Candidates:

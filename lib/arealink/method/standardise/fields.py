@@ -55,7 +55,12 @@ def infer_readings(
     `files` are the files' names, for messages.
     """
     named = {side: f" ({files[side]})" if files else "" for side in samples}
-    readings = {side: Reading(f'"{name}" in the {side} file{named[side]}', field.part_of(side)) for side in samples}
+    readings = {
+        side: Reading(
+            f'"{name}" in the {side} file{named[side]}', field.part_of(side), tuple(field.recode.get(side, {}).items())
+        )
+        for side in samples
+    }
     if field.kind == "text":
         return _infer_text(field, samples, readings)
     most, form = _FORMS[field.kind]

@@ -12,6 +12,8 @@ class Reading:
     where: str = "a field"
     """The field and its file, for messages."""
     part: str | None = None
+    recode: tuple[tuple[str, str], ...] = ()
+    """Values, each with the one to read in its place."""
     width: int | None = None
     """Codes of digits alone lose their leading zeros and are then padded to this width."""
     decimal: str | None = None

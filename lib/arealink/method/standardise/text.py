@@ -1,6 +1,6 @@
 """Text fields: from the columns of a file to one spelling of each value."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from arealink.method.standardise.parts import part_of
 from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.reading import Reading
 from arealink.method.standardise.roles import STEPS
-from arealink.method.standardise.strings import Column, as_text, blank, distinct, fold, has, on, squeeze, sub
+from arealink.method.standardise.strings import Column, as_text, blank, distinct, fold, has, on, respell, squeeze, sub
 from arealink.method.tables import among, take, texts, to_arrow, to_numpy
 from arealink.spec.field import Field
 
@@ -28,11 +28,16 @@ def read_text(field: Field, reading: Reading, columns: Sequence[Column]) -> tupl
     lost = np.zeros(len(values), bool)
     if field.role in CODES:
         values, lost = _as_typed(values)
-    values = STEPS[field.role](values)
-    values = _padded(values, reading)
+    values = _padded(STEPS[field.role](values), reading)
+
+    def spelt(given: Iterable[str]) -> list[str]:
+        return list(_padded(STEPS[field.role](fold(texts(list(given)))), reading).to_pylist())
+
     if field.missing and field.role in (*PADDED, "phone"):  # 999-99 also stands for 99999, but -1 not for 1
-        own = STEPS[field.role](fold(texts([text for text in field.missing if not text.startswith("-")])))
-        values = blank(values, among(values, _padded(own, reading).drop_null().to_pylist()))
+        values = blank(values, among(values, [*filter(None, spelt(t for t in field.missing if not t.startswith("-")))]))
+    if reading.recode:
+        codes_and_labels = zip(*map(spelt, zip(*reading.recode, strict=True)), strict=True)
+        values = respell(values, {code: label or "" for code, label in codes_and_labels if code})
     absent = to_numpy(pc.binary_length(values)) == 0
     # Arrow cannot unify dictionaries that hold a null.
     positions = (np.cumsum(~absent, dtype=np.int32) - 1).clip(0)
