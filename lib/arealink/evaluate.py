@@ -137,7 +137,7 @@ class _Records:
         left, right = order[first], order[first + 1 + step]
         compared = np.zeros((len(self.spec.sides),) * 2, bool)
         compared[tuple(np.array([*self.spec.pairings_by_sources]).T)] = True
-        return np.sort((left * len(order) + right)[compared[self.source[left], self.source[right]]])
+        return np.asarray(np.sort((left * len(order) + right)[compared[self.source[left], self.source[right]]]))
 
 
 def _read_truth(path: str) -> pa.Table:

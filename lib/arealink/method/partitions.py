@@ -72,7 +72,7 @@ def plan_partitions(records: Ints, cores: int, wanted: int | None = None) -> Par
     """Partitions of about equal size, for the number of `records` in each area and then in none."""
     pieces = np.maximum(-(-records // LOCALITY_RECORDS), 1)
     sizes = np.repeat(records / pieces, pieces)
-    total = max(records.sum(), 1)
+    total = max(int(records.sum()), 1)
     partitions = wanted or min(cores * -(-total // (PARTITION_RECORDS * cores)), -(-total // SMALLEST_PARTITION))
     middle = np.minimum((np.cumsum(sizes) - sizes / 2) * partitions // total, partitions - 1)
     return Partitions(pieces, np.unique(middle, return_inverse=True)[1])

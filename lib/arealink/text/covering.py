@@ -57,7 +57,7 @@ class Cover:
         Groups number the terms by their place in `self.terms`, most informative first.
         """
         inside, holders = matrix.T @ member.astype(float), np.diff(matrix.indptr).astype(float)
-        gains = informative(inside, holders, member.sum(), len(member))
+        gains = informative(inside, holders, int(member.sum()), len(member))
         self.terms = np.argsort(-gains.round(9), kind="stable")[:CANDIDATES]
         self.matrix, self.member, self.smoothing = matrix[:, self.terms].astype(float), member, alpha - 1
         self.scale = scale

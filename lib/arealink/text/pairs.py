@@ -12,4 +12,4 @@ def record_groups(left: Ints, right: Ints) -> Ints:
     Pass it as `groups` to any of scikit-learn's group splitters. Number two files' records apart.
     """
     records, ends = np.unique(np.concatenate([left, right]), return_inverse=True)
-    return components(len(records), ends[: len(left)], ends[len(left) :])[ends[: len(left)]]
+    return np.asarray(components(len(records), ends[: len(left)], ends[len(left) :])[ends[: len(left)]])

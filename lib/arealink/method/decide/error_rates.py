@@ -58,7 +58,7 @@ class ErrorRates:
     @property
     def nobody_in_common(self) -> bool:
         found = self.total["links"] + self.total["missed"] + self.check.sure
-        return len(self.spec.sides) > 1 and found <= FEW_LINKS * self.by_source["records"].min()
+        return len(self.spec.sides) > 1 and found <= FEW_LINKS * float(self.by_source["records"].min())
 
     @property
     def thick_tail(self) -> bool:

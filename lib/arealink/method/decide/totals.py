@@ -168,7 +168,7 @@ def merge_sums(parts: Sequence[Sums]) -> Sums:
     totals = (
         np.sum([getattr(part, name) for part in parts], axis=0) for name in ("areas", "passes", "pairings", "rules")
     )
-    return Sums(*totals, groups={key: groups[key] for key in ordered})  # type: ignore[misc]
+    return Sums(*totals, groups={key: groups[key] for key in ordered})  # type: ignore[misc, arg-type]
 
 
 def _check_groups(name: str, values: int) -> None:

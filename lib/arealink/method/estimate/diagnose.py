@@ -39,7 +39,7 @@ def diagnose(setting: Setting, fit: PoolFit, counts: Counts) -> list[str]:
             and (unseen := [n for n, count in zip(field.levels[1:], seen[1:], strict=True) if count < 0.5])
         ):
             found.append(f"{field.name} was never seen at the level {', '.join(unseen)}. That weight is a guess.")
-        varied += field.parent is None and (seen >= 0.5).sum() > 1
+        varied += field.parent is None and int((seen >= 0.5).sum()) > 1
     if varied < 3:
         found.append(
             "The model is not identified: fewer than three fields vary among the pairs, so its probabilities rest on "

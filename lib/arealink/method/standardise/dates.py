@@ -137,7 +137,7 @@ def _choose(dates: Dates, reading: Reading) -> tuple[Ints, Flags]:
         fits = chosen & possible(found)
         for other in ORDERS:
             rival = chosen & possible(dates.readings[other])
-            if (rival & ~fits).sum() >= max(_CONTRARY, (fits & ~rival).sum()):
+            if (rival & ~fits).sum() >= max(_CONTRARY, int((fits & ~rival).sum())):
                 raise InputError(
                     f'{reading.where} is read with date_order = "{order}", but a run of its dates can only be '
                     f'"{other}". Correct date_order, or write all the dates of the file in one order'

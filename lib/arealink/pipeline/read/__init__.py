@@ -93,7 +93,7 @@ def _noted(outputs: Outputs) -> list[tuple[Part | None, _Note]]:
 def _filtered(side: Side, options: Source, table: pa.Table, rows: Ints, note: _Note) -> Iterator[Output]:
     """A part of `VALUES`, from some rows of an input and their numbers."""
     table, passing = table.append_column("#record", to_arrow(rows)), passes_filter(options, table)
-    yield _UNUSED.of([*count_unused(side, note.name, "filtered out", {None: (~passing).sum()})])
+    yield _UNUSED.of([*count_unused(side, note.name, "filtered out", {None: int((~passing).sum())})])
     if passing.any():
         yield VALUES.part(table if passing.all() else take(table, passing))
     yield _NOTES.of([replace(note, rows=len(table), written=bool(passing.any()))])

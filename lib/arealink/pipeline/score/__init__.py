@@ -47,7 +47,7 @@ def score(
             pooled_logs(columns, pools[k], counts.passes, columns.levels(counts.pattern)),
             known.of(pairing).sum(axis=1),
         )
-        least[k] = least_log_odds(match_log_odds(logs), counts.count, sizes.sum() // (1 + pairing.within))
+        least[k] = least_log_odds(match_log_odds(logs), counts.count, int(sizes.sum()) // (1 + pairing.within))
         rates[k] = max(estimated.matches[k], 0.5) / max(pairing.all_pairs(*sizes), 1) * all_records
     ends, answer = np.stack([labels.left, labels.right], axis=1), np.where(labels.match, CONFIRMED, REJECTED)
     labelled = edges_of(
