@@ -19,8 +19,7 @@ from pathlib import Path
 import public_data
 from timing import BIN, CORES, Timed, submit, timed
 
-from arealink.method.compare.comparer import Comparer
-from arealink.method.pair_tables import task_passes
+from arealink.method.pair_tables import TaskPairs
 from arealink.runs.finished import Finished
 from arealink.schemas.stages import Counted
 
@@ -57,9 +56,8 @@ def kernel_rate() -> float:
     run, pairs, seconds = Finished.at(str(RUN)), 0, 0.0
     for task, records in enumerate(run.stage("count", Counted).task_records.tables()):
         for warm in (False, True) if task == 0 else (True,):
-            start, comparer = time.perf_counter(), Comparer(run.layout, records)
-            passes = task_passes(run.layout, run.spec.dedupe, records)
-            counted = sum(int(comparer.count(own).count.sum()) for _, own, _ in passes)
+            start, own = time.perf_counter(), TaskPairs(run.layout, records)
+            counted = sum(int(own.comparer.count(each).count.sum()) for _, each, _ in own.of(run.spec.pairings[0]))
             pairs, seconds = pairs + warm * counted, seconds + warm * (time.perf_counter() - start)
     return pairs / seconds / 1e6
 

@@ -13,6 +13,7 @@ from arealink.method.arrays import Floats, Hashes, Ints
 from arealink.method.compare.layout import BANDS
 from arealink.method.grouping import add_up, find, number
 from arealink.method.hashing import combine
+from arealink.method.households import LARGEST
 
 KEPT_VALUES = 50_000
 SMOOTHING = 300.0  # the whole file's frequencies count for this many local records
@@ -61,8 +62,9 @@ def with_bands(codes: Hashes, common: Mapping[int, Common], locality: Ints, sour
 
     A value's local count is of the other households that have it, so one large family does not make its name common.
     Smoothing toward the whole input keeps a typo, or a name that is merely absent here, from looking rarer than rare.
+    The whole input is counted by records, but for those of a household in which people have very many.
     """
-    codes = codes.copy()
+    codes, repeated = codes.copy(), np.bincount(household)[household] > LARGEST
     for f, overall in common.items():
         rows = np.flatnonzero(codes[:, f])
         example, value = number(combine(locality[rows] + 1, codes[rows, f]))
@@ -72,7 +74,8 @@ def with_bands(codes: Hashes, common: Mapping[int, Common], locality: Ints, sour
         counts = reduce(np.maximum, by_source, np.zeros(len(example)))
         local = np.bincount(place, counts)[place]
         known = find(overall.codes, codes[rows[example], f])
-        everywhere = np.append(overall.counts, 2)[known] / max(overall.total, 1)
+        elsewhere = np.append(overall.counts, 2)[known] - add_up(value[repeated[rows]], None, len(example))
+        everywhere = np.maximum(elsewhere, 2) / max(overall.total, 1)
         frequency = (counts - 1 + SMOOTHING * everywhere) / (local - 1 + SMOOTHING)
         band = np.clip(np.rint(np.log(frequency / overall.average) / np.log(BAND_RATIO)) + _AVERAGE, 0, len(BANDS) - 1)
         codes[rows, f] |= band.astype(np.uint64)[value]

@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from arealink.method.arrays import Hashes, Ints
+from arealink.method.arrays import Flags, Floats, Hashes, Ints
 from arealink.method.compare.encode import BAND_BITS
 from arealink.method.compare.layout import Layout
 from arealink.method.graph import components
-from arealink.method.grouping import number
+from arealink.method.grouping import add_up, number
 from arealink.method.hashing import combine
+from arealink.spec.field import PERSONAL
 
 LARGEST = 16
-"""A dwelling with more records than this is an institution or a block of flats: only its families are households."""
+"""A dwelling with more people than this is an institution or a block of flats: only its families are households."""
 
 
 def dwelling_keys(layout: Layout) -> list[list[int]]:
@@ -34,10 +35,11 @@ def dwelling_keys(layout: Layout) -> list[list[int]]:
     return keys
 
 
-def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes | None) -> Ints:
+def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes | None, repeats: Flags) -> Ints:
     """For each record, the first row of its household.
 
     `within` (not 0) keeps files and localities apart. `given` is the hash of a household key from the file itself.
+    `repeats` are the records of sources that may list a person many times.
     """
     values = (codes >> BAND_BITS).T
     if given is not None:
@@ -55,9 +57,23 @@ def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes
         leaders.append(np.where(key != 0, example[group], rows))
     household = components(len(rows), np.tile(rows, len(keys)), np.concatenate(leaders))
     crowded = np.flatnonzero(np.bincount(household)[household] > LARGEST)
+    personal = values[layout.with_role(*PERSONAL)][:, crowded]
+    known = repeats[crowded] & personal.any(axis=0)
+    person = np.where(known, combine(known, *(personal + np.uint64(1))), combine(crowded + 1))
+    too_many = _people_with(household[crowded], person) > LARGEST
+    crowded, person = crowded[too_many], person[too_many]
     surname = [values[f, crowded] for f in layout.with_role("surname")[:1]]
     family = combine(household[crowded] + 1, *surname)
     example, group = number(family)
-    small = (np.bincount(group)[group] <= LARGEST) & (family != 0)
+    small = (_people_with(group, person) <= LARGEST) & (family != 0)
     household[crowded] = components(len(rows), crowded[small], crowded[example[group]][small])[crowded]
     return household
+
+
+def _people_with(group: Ints, person: Hashes) -> Floats:
+    """About how many people each record's group has, where a `person` is what its personal fields say.
+
+    It is the inverse of the chance that two of its records say the same, to which a few mistyped ones add little.
+    """
+    same = number(combine(group + 1, person))[1]
+    return np.asarray(np.bincount(group)[group] ** 2 / add_up(group, np.bincount(same)[same], 0)[group])

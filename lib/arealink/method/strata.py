@@ -37,7 +37,7 @@ def allocate(pairs: Ints, expected_errors: Floats, size: int) -> Ints:
     """
     rate = np.clip(expected_errors / np.maximum(pairs, 1), 1 / size, 1 - 1 / size)
     spread = pairs * np.sqrt(rate * (1 - rate))
-    share = spread / max(spread.sum(), 1e-300) + (pairs > 0) / max(int((pairs > 0).sum()), 1)
+    share = spread / max(float(spread.sum()), 1e-300) + (pairs > 0) / max(int((pairs > 0).sum()), 1)
     drawn = np.minimum(pairs, 1)
     for _ in range(min(size, int(pairs.sum())) - int(drawn.sum())):  # Sainte-Laguë's apportionment
         drawn[np.argmax((drawn < pairs) * share / (drawn + 0.5))] += 1

@@ -64,8 +64,9 @@ AREA_TABLES = Kept("area_tables", "area:int64 shares:double[] tables:double[] pa
 
 WANTED = Shuffled("wanted", "passes:int8 key:int64 log_odds:double pairing:int16")
 """The patterns whose pairs each comparison task is to pick out."""
-_EDGE = "ends:int64[] areas:int32[] log_odds:double passes:int8 pattern:uint32[] answer:int8 pairing:int16"
-"""An edge is a pair that may be a match. `ends` are its records' numbers. `method.decide.rules` describes `answer`."""
+_EDGE = "ends:int64[] areas:int32[] log_odds:double passes:int8 pattern:uint32[] answer:int8 pairing:int16 worth:float"
+"""An edge is a pair that may be a match. `ends` are its records' numbers. `method.decide.rules` describes `answer`.
+`worth` is how many edges it stands for: 1, unless `method.compare.thinning` has left some out."""
 PICKED = Shuffled("picked", _EDGE)
 COMPARED_ONLY = Shuffled("compared_only", "number:int64")
 """Records that were in some pair, but in no edge."""

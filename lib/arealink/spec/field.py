@@ -63,6 +63,8 @@ ROLES = {
     "category": Role("text", ("exact",), frequency=True),
     "text": Role("text", _PHRASE, frequency=True),
 }
+PERSONAL = ("given_name", "birth_date", "full_name", "identifier")
+"""The roles that tell one member of a household from another."""
 
 PARTS = ("given", "middle", "surname", "house_number", "street", "unit", "town", "postcode")
 

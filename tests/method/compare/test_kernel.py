@@ -166,7 +166,7 @@ def test_a_python_similarity_is_asked_once_and_in_order_for_each_pair_of_values(
     assert np.array_equal(comparer.similarities(pairs), answers)
 
     asked.clear()
-    found, tests = comparer.pick(pairs, counted.key, answers), layout.fields[0]
+    (found,), tests = comparer.pick(pairs, counted.key, answers), layout.fields[0]
     monkeypatch.setitem(TEXT_TESTS, "function", lambda a, b, least: len(a) - len(b) >= least)
     levels = ["missing" if k == MISSING else tests.levels[k] for k in Columns(layout).levels(found.pattern)[:, 0]]
     assert levels == [
@@ -189,7 +189,7 @@ def test_blocks_larger_than_a_tile_and_patterns_wider_than_64_bits_are_counted_e
     expected = Counter(map(bytes, table[code[:450, None], code[None, 450:]].reshape(-1, 20)))
     assert Counter(map(bytes, Columns(layout).levels(counted.pattern).repeat(counted.count, axis=0))) == expected
 
-    picked = comparer.pick(pairs, counted.key[:50])
+    (picked,) = comparer.pick(pairs, counted.key[:50])
     assert np.array_equal(np.bincount(picked.key_row), counted.count[:50])
     assert np.array_equal(comparer.every(listed(picked.left, picked.right)).pattern, counted.pattern[picked.key_row])
 

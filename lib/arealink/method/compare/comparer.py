@@ -28,6 +28,8 @@ from arealink.method.compare.tile import (
 from arealink.method.grouping import add_up, number, spread
 from arealink.spec.field import SLOT_LEVELS
 
+BATCH = 1 << 19
+"""About the most rows that the kernel gives out at a time."""
 NO_KEYS, NO_RANK = np.zeros((0, 0), np.uint64), np.zeros(0, np.int64)
 
 
@@ -71,21 +73,23 @@ class Comparer:
         areas = max(len(np.unique(area)), 1)
         # A table no larger than an area needs leaves the cache to the records.
         table = 1 << int(np.clip(np.log2(tile_starts(pairs.tiles)[-1] / areas + 1) - 1, 12, 16))
-        out = self._walk(COUNT, pairs, similarities, np.zeros(2 * table, np.uint64), np.argsort(area, kind="stable"))
+        order = np.argsort(area, kind="stable")
+        out = np.concatenate([*self._walk(COUNT, pairs, similarities, np.zeros(2 * table, np.uint64), order)])
         count = out[:, FIRST].copy()
         if len(out) > table // 3 * areas:  # an area has filled the table again and again
             example, row = number(out[:, TAG])
             count, out = add_up(row, count, len(example)).astype(np.int64), out.take(example, axis=0)
         return PatternCounts(out[:, SECOND].astype(np.int32), self._patterns(out), count, out[:, TAG].copy())
 
-    def pick(self, pairs: Pairs, keys: Ints, similarities: Levels | None = None) -> Found:
-        """The pairs that have one of the `keys` from `count`."""
+    def pick(self, pairs: Pairs, keys: Ints, similarities: Levels | None = None) -> Iterator[Found]:
+        """The pairs that have one of the `keys` from `count`, in batches, since they may far outnumber the records."""
         table = np.zeros(32 << len(keys).bit_length(), np.uint64)  # sparse, since nearly every look-up misses
         fill_table(table, np.array(keys, np.int64).view(np.uint64))
-        return self._found(self._walk(PICK, pairs, similarities, table, np.arange(len(pairs.tiles))))
+        return map(self._found, self._walk(PICK, pairs, similarities, table, np.arange(len(pairs.tiles))))
 
     def every(self, pairs: Pairs) -> Found:
-        return self._found(self._walk(EVERY, pairs, None, np.zeros(4, np.uint64), np.arange(len(pairs.tiles))))
+        batches = self._walk(EVERY, pairs, None, np.zeros(4, np.uint64), np.arange(len(pairs.tiles)))
+        return self._found(np.concatenate([*batches]))
 
     def _found(self, out: Array) -> Found:
         return Found(out[:, FIRST].copy(), out[:, SECOND].copy(), self._patterns(out), out[:, TAG].copy())
@@ -93,22 +97,22 @@ class Comparer:
     def _patterns(self, out: Array) -> Array:
         return np.ascontiguousarray(out.view(np.uint32)[:, 2 * PATTERN : 2 * PATTERN + self.layout.pattern_width])
 
-    def _walk(self, mode: int, pairs: Pairs, passed: Levels | None, table: Array, order: Ints) -> Array:
-        """The kernel's output, from the tiles in this order."""
+    def _walk(self, mode: int, pairs: Pairs, passed: Levels | None, table: Array, order: Ints) -> Iterator[Array]:
+        """The kernel's output in batches, from the tiles in this order."""
         similarities = Similarities(
             self.similarities(pairs) if passed is None else np.array(passed), tile_starts(pairs.tiles)[order]
         )
-        pairs, tile, width = (
-            pairs._replace(tiles=pairs.tiles.take(order, axis=0)),
-            0,
-            PATTERN + len(self.scratch.patterns),
-        )
-        batches = [np.zeros((0, width), np.int64)]
+        pairs, tile = pairs._replace(tiles=pairs.tiles.take(order, axis=0)), 0
+        none = np.zeros((0, PATTERN + len(self.scratch.patterns)), np.int64)
+        batch, rows = [none], 0
         while tile < len(order):
-            out = np.empty((2 * TILE * TILE, width), np.int64)
+            out = np.empty((2 * TILE * TILE, none.shape[1]), np.int64)
             tile, used = walk(mode, self.rules, self.records, similarities, pairs, self.scratch, table, out, tile)
-            batches.append(out[:used])
-        return np.concatenate(batches)
+            batch.append(out[:used])
+            if (rows := rows + used) >= BATCH:
+                yield np.concatenate(batch)
+                batch, rows = [none], 0
+        yield np.concatenate(batch)
 
 
 def tiled(

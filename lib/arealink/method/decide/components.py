@@ -146,7 +146,11 @@ class Weighing:
                 duplicate[own] = duplicate_probabilities(graph, weight[own], learned, conflicts)
         weight[np.isin(rows, rows[duplicate >= SURE_ALONE]).any(axis=1) & (answer != CONFIRMED)] = 0
         alone = np.where(answer != 0, answer > 0, probability_of(log_odds))
-        return WeighedEdges(rows[:, 0], rows[:, 1], weight, alone, answer), log_odds, duplicate
+        return (
+            WeighedEdges(rows[:, 0], rows[:, 1], weight, alone, answer, to_numpy(edges["worth"])),
+            log_odds,
+            duplicate,
+        )
 
     def final_probabilities(
         self,
@@ -166,7 +170,7 @@ class Weighing:
         linkable, duplicate = np.ones(len(edges), bool), np.zeros((len(edges), 2), np.float32)
         conflicts, own = (
             Conflicts.of(self.spec, self.columns.layout, records),
-            take(edges.select([*_EVIDENCE, "answer", "pairing", "rows"]), active),
+            take(edges.select([*_EVIDENCE, "answer", "pairing", "worth", "rows"]), active),
         )
         weighed, log_odds[active], duplicate[active] = self._weigh(
             collective, records, conflicts, own, to_numpy(own["rows"])

@@ -1,5 +1,6 @@
 """A run's estimated errors, for the whole job or for any rows of its sums."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,8 +10,9 @@ from arealink.method.arrays import Floats
 from arealink.method.decide.intervals import Estimate, count_estimate, dual_system, tail, valley
 from arealink.method.decide.rule import STATUSES
 from arealink.method.decide.totals import PAIR_SUMS, RECORD_SUMS
-from arealink.method.estimate.check import FEWEST, Check
+from arealink.method.estimate.check import FEWEST, Check, combined
 from arealink.spec.linkage import Spec
+from arealink.spec.source import Side
 
 FEW_LINKS = 0.005
 """Of the smaller file's records."""
@@ -37,6 +39,8 @@ class ErrorRates:
     spec: Spec
     sums: Floats
     """The whole job's row of `Sums`."""
+    pairings: Floats
+    """`Sums.pairings`."""
     cutoff: float
     """The lowest probability of a link."""
     too_low: float
@@ -44,8 +48,12 @@ class ErrorRates:
     unproposed_share: float
     required: str | None
     """What every pass requires a match to agree on, if anything."""
-    check: Check
-    """Of all the pairings together."""
+    checks: Sequence[Check]
+    """By pairing."""
+
+    @cached_property
+    def check(self) -> Check:
+        return combined(self.checks)
 
     @cached_property
     def total(self) -> dict[str, float]:
@@ -55,10 +63,15 @@ class ErrorRates:
     def by_source(self) -> dict[str, Floats]:
         return by_name(self.sums, len(self.spec.sides))
 
-    @property
-    def nobody_in_common(self) -> bool:
-        found = self.total["links"] + self.total["missed"] + self.check.sure
-        return len(self.spec.sides) > 1 and found <= FEW_LINKS * float(self.by_source["records"].min())
+    @cached_property
+    def strangers(self) -> list[Side]:
+        """The sources that seem to share next to nobody with any other."""
+        own, records = dict(zip(PAIR_SUMS, self.pairings.T, strict=True)), self.by_source["records"]
+        found, sharing = own["links"] + own["missed"] + [each.sure for each in self.checks], set[int]()
+        for pairing in (each for each in self.spec.pairings if not each.within):
+            if found[pairing.number] > FEW_LINKS * records[list(pairing.sources)].min():
+                sharing.update(pairing.sources)
+        return [side for s, side in enumerate(self.spec.sides) if s not in sharing and len(records) > 1]
 
     @property
     def thick_tail(self) -> bool:
@@ -70,7 +83,7 @@ class ErrorRates:
     def unbounded(self) -> str | None:
         """Why the missed links have no upper bound, if they have none."""
         total = self.total
-        if total["links"] < FEWEST or self.nobody_in_common:
+        if total["links"] < FEWEST or self.strangers:
             return "too few matches were found to show how matches differ"
         if self.required:
             return f"every pass requires agreement on {self.required}, so the matches that differ on it are never seen"

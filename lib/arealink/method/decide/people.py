@@ -38,6 +38,8 @@ class WeighedEdges(NamedTuple):
     alone: Floats
     """The probability of a match, before any other edge is looked at."""
     answer: Ints
+    worth: Floats
+    """How many edges each stands for."""
 
     def take(self, rows: Ints) -> "WeighedEdges":
         return WeighedEdges._make(values[rows] for values in self)
@@ -60,17 +62,22 @@ class People:
     """The mean of `support` over one person's pairs."""
 
     def ratios(self, source: Ints, edges: WeighedEdges) -> Floats:
-        return np.asarray(edges.weight / self.scale[source[edges.left], source[edges.right]])
+        return np.asarray(edges.worth * edges.weight / self.scale[source[edges.left], source[edges.right]])
 
     def support(self, source: Ints, edges: WeighedEdges) -> Floats:
         """What each edge adds to its cluster's support. A pair that is no edge adds 0."""
-        return np.log1p((1 / self.unsupported[source[edges.left], source[edges.right]] - 1) * edges.alone)
+        unsupported = self.unsupported[source[edges.left], source[edges.right]]
+        return np.asarray(edges.worth * np.log1p((1 / unsupported - 1) * edges.alone))
 
     def log_weight(self, counts: Ints, support: Floats | float) -> Floats:
         """The log weight of clusters with these `counts` [clusters, sources] of records and this summed `support`, but
         for the sum over their spanning trees."""
         size = counts.sum(axis=1)
-        usual = ((counts @ self.usual_support - self.usual_support.diagonal()) * counts).sum(axis=1) / 2
+        usual, most = (
+            ((counts @ each - each.diagonal()) * counts).sum(axis=1) / 2
+            for each in (self.usual_support, -np.log(self.unsupported))
+        )
+        support = np.minimum(support, most)  # a few thinned edges may stand for more pairs than a small cluster has
         prior = self._log_share(counts) - counts @ self._alone + gammaln(counts + 1).sum(axis=1)
         return np.asarray(prior - (size - 2) * np.log(np.maximum(size, 1)) + tempering(size) * (support - usual))
 
@@ -123,14 +130,15 @@ def people_in(cluster: Ints, source: Ints, edges: WeighedEdges, scale: Floats) -
     counts = counts_by_source(cluster, source, sources)
     size = counts.sum(axis=1)
     edges = edges.take(np.flatnonzero((cluster[edges.left] == cluster[edges.right]) & (size[cluster[edges.left]] > 2)))
-    # Each person counts once, however many records they have.
-    worth = np.where(size > 2, 2 / np.maximum(size * (size - 1), 1), 0)
-    pairs = (counts.T * worth) @ counts
-    np.fill_diagonal(pairs, (pairs.diagonal() - worth @ counts) / 2)
+    # Each person counts once, however many records they have, unless only a sample of their edges is here.
+    share = np.where(size > 2, 2 / np.maximum(size * (size - 1), 1), 0)
+    share[cluster[edges.left[edges.worth > 1]]] = 0
+    pairs = (counts.T * share) @ counts
+    np.fill_diagonal(pairs, (pairs.diagonal() - share @ counts) / 2)
 
     def mean(values: Floats, prior: Floats | float) -> Floats:
         cell = source[edges.left].astype(np.int64) * sources + source[edges.right]
-        sums = add_up(cell, worth[cluster[edges.left]] * values, sources**2).reshape(sources, sources)
+        sums = add_up(cell, share[cluster[edges.left]] * values, sources**2).reshape(sources, sources)
         return np.asarray((sums + sums.T - np.diag(sums.diagonal()) + PRIOR_PEOPLE * prior) / (pairs + PRIOR_PEOPLE))
 
     counts, unsupported = counts[size > 0], 1 - mean(edges.alone, 1 - PRIOR_UNSUPPORTED)

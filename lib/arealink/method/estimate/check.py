@@ -10,9 +10,10 @@ from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.closeness import Closeness
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.ranks import Capacity
-from arealink.method.estimate.table import PERSONAL, Columns
+from arealink.method.estimate.table import Columns
 from arealink.method.grouping import add_up
 from arealink.method.mixture import MISSING
+from arealink.spec.field import PERSONAL
 
 TOLERATED = 0.25
 """The share of the matches on which the two routes may differ. Rarity alone takes some namesakes for matches."""

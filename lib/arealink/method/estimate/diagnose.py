@@ -7,7 +7,8 @@ from arealink.method.estimate.area_fits import AreaData, AreaFits
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.pool import PoolFit
-from arealink.method.estimate.table import MATCH, PERSONAL
+from arealink.method.estimate.table import MATCH
+from arealink.spec.field import PERSONAL
 
 FEW_MATCHES = 5
 

@@ -9,9 +9,10 @@ from arealink.errors import InputError
 from arealink.method.arrays import Floats, Ints, Levels
 from arealink.method.compare.layout import DIFFERENT, EXACT
 from arealink.method.estimate.household_prior import HouseholdPrior
-from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, PERSONAL, Columns
+from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
 from arealink.method.frequency import BAND_RATIO
 from arealink.method.mixture import MISSING, Bound, Mixture, Prior, level_bound, ordered_levels, share_bound
+from arealink.spec.field import PERSONAL
 from arealink.spec.linkage import Spec
 from arealink.spec.source import Pairing
 

@@ -14,9 +14,10 @@ from arealink.method.compare.comparer import tiled
 from arealink.method.compare.layout import DIFFERENT
 from arealink.method.compare.tile import Pairs
 from arealink.method.estimate.counts import Counts
-from arealink.method.estimate.table import HOUSEHOLD, PERSONAL, Columns
+from arealink.method.estimate.table import HOUSEHOLD, Columns
 from arealink.method.grouping import add_up, runs
 from arealink.method.mixture import MISSING, Mixture, Patterns, Prior, fit
+from arealink.spec.field import PERSONAL
 
 SAMPLED_RECORDS = 100_000
 FEWEST_PAIRS = 200

@@ -29,11 +29,12 @@ from arealink.method.estimate.household_prior import (
 )
 from arealink.method.estimate.labelled import Labelled, with_labels
 from arealink.method.estimate.ranks import Capacity
-from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER, PERSONAL, Classes, Columns
+from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER, Classes, Columns
 from arealink.method.grouping import add_up
 from arealink.method.mixture import MISSING, Mixture, Patterns, Prior, Steps, fit
 from arealink.method.mixture.cells import connected
 from arealink.method.mixture.objective import row_weights
+from arealink.spec.field import PERSONAL
 
 TOLERANCE = 1e-3
 """The fit has converged when an iteration moves this share of the matches between patterns."""

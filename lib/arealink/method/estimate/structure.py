@@ -6,8 +6,8 @@ from itertools import product
 from arealink.method.compare.layout import EXACT
 from arealink.method.estimate.dependence import Conditional
 from arealink.method.estimate.guesses import Setting
-from arealink.method.estimate.table import PERSONAL
 from arealink.method.mixture.cells import connected
+from arealink.spec.field import PERSONAL
 
 Candidates = dict[int, list[int]]
 """Each column that may have parents, and the columns that they may be."""

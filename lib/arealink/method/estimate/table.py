@@ -20,8 +20,6 @@ from arealink.method.mixture import MISSING, Patterns
 MATCH, HOUSEHOLD, OTHER = 0, 1, 2
 """The classes. That of pass p's other pairs is OTHER + p."""
 CLASS_NAMES = ("match", "household", "other")
-PERSONAL = ("given_name", "birth_date", "full_name", "identifier")
-"""The roles that tell one member of a household from another."""
 
 _STATE = np.arange(ABSENT + 1)
 _LEVEL = np.where(_STATE == ABSENT, MISSING, np.where(_STATE >= FIRST_BAND, EXACT, _STATE)).astype(np.uint8)

@@ -15,7 +15,7 @@ from arealink.method.estimate.counts import Counts, stack, summed
 from arealink.method.frequency import with_bands
 from arealink.method.grouping import find
 from arealink.method.hashing import LOTS, combine, hash_text, uniform
-from arealink.method.households import find_households
+from arealink.method.households import LARGEST, find_households
 from arealink.method.pair_tables import compared_columns
 from arealink.method.partitions import ROW_BITS, Partitions
 from arealink.method.tables import take, to_numpy, with_columns
@@ -58,7 +58,8 @@ def fill_partition(
     given = None
     if spec.household_columns:
         given, records = to_numpy(records["household_key"]), records.drop_columns("household_key")
-    household = find_households(layout, codes, combine(np.int64(len(spec.sides)) * locality + source + 1), given)
+    within = combine(np.int64(len(spec.sides)) * locality + source + 1)
+    household = find_households(layout, codes, within, given, ~np.array(spec.once)[source])
     codes = with_bands(codes, dict(zip(layout.banded, known.common, strict=True)), locality, source, household)
     first = partition << ROW_BITS
     records = with_columns(records, codes=codes, number=first + np.arange(len(records)), household=first + household)
@@ -67,6 +68,7 @@ def fill_partition(
 
     slim = compared_columns(records)
     drawn = uniform(combine(id_hash[household], salt=3)) * known.records.sum() < household_prior.SAMPLED_RECORDS
+    drawn &= np.bincount(household)[household] <= LARGEST  # one with more has too many pairs of one person
     for side in range(len(spec.sides)):
         own = drawn & (source == side)
         pairs = household_prior.pairs_within(household[own])

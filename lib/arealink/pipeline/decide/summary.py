@@ -15,7 +15,6 @@ from arealink.method.decide.error_rates import ErrorRates, by_name
 from arealink.method.decide.priors import WEIGHT_BINS
 from arealink.method.decide.rule import STATUSES
 from arealink.method.decide.totals import PAIR_SUMS, RECORD_SUMS, Sums
-from arealink.method.estimate.check import combined
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
 from arealink.method.linkage_model import LinkageModel
 from arealink.method.pair_tables import about
@@ -62,11 +61,12 @@ class Summary:
         return ErrorRates(
             spec=self.job.spec,
             sums=self.sums.areas.sum(axis=0),
+            pairings=self.sums.pairings,
             cutoff=float(np.median(self.cutoffs.link)),
             too_low=float(self.scored.too_low.sum()),
             unproposed_share=fitted.unproposed_share,
             required=next((each.required for each in fitted.pairings if each.required), None),
-            check=combined([each.check for each in fitted.pairings]),
+            checks=[each.check for each in fitted.pairings],
         )
 
     def _columns(self, sums: Floats) -> dict[str, Any]:
@@ -213,10 +213,11 @@ class Summary:
             )
         if self._rates.unbounded:
             found.append(f"The missed links have no upper bound: {self._rates.unbounded}.")
-        if self._rates.nobody_in_common:
+        if strangers := self._rates.strangers:
+            which = f"{' and '.join(strangers)} and the other sources" if spec.sides[2:] else "The files"
             found.append(
-                "The files seem to have next to nobody in common. Check that they are the right two, "
-                "and that each field's columns correspond."
+                f"{which} seem to have next to nobody in common. Check that they are the right "
+                f"{'ones' if spec.sides[2:] else 'two'}, and that each field's columns correspond."
             )
         if total["tied"]:
             found.append(

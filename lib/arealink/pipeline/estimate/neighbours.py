@@ -94,8 +94,9 @@ def _close_pairs(
         return
     keys, log_odds, sure = keys[close], log_odds[close], search.closeness.sure(levels[close], log_odds[close])
     row = find(search.hashes, Counts(np.full(len(keys), p, np.int8), counted.pattern[keys], log_odds).hashes)
-    found = comparer.pick(pairs, counted.key[keys], similarities)
-    for side, end in enumerate((found.left, found.right)):
+    batches = comparer.pick(pairs, counted.key[keys], similarities)
+    for found, side in ((found, side) for found in batches for side in range(2)):
+        end = found.right if side else found.left
         entries, count = np.unique((end * len(keys) + found.key_row)[sampled[end]], return_counts=True)
         record, key = np.divmod(entries, len(keys))
         table = table_of(

@@ -68,4 +68,4 @@ def _resolve(final: Callable[[pa.Table, pa.Table], dict[str, Array]], _: int, in
     kept |= (to_numpy(edges["answer"]) != 0) & (to_numpy(edges["active"]) | (to_numpy(edges["answer"]) > -FIRST_RULE))
     proposed = np.arange(len(edges)) >= len(inputs[COMPONENT_EDGES])
     edges = with_columns(edges, proposed=proposed, **found)
-    yield RESOLVED.part(take(edges.drop_columns(["bound", "ends"]), kept))
+    yield RESOLVED.part(take(edges.drop_columns(["bound", "ends", "worth"]), kept))

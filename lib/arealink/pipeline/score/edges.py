@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ import pyarrow as pa
 from arealink.engines import Inputs, Output, Total, added
 from arealink.method.arrays import Array, Floats, Ints
 from arealink.method.compare.layout import EXACT, Layout
+from arealink.method.compare.thinning import thinned
 from arealink.method.decide.collective import lift_of
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.priors import WEIGHT_BINS
@@ -92,12 +95,16 @@ def pick_pairs(scoring: Scoring, labelled: pa.Table, task: int, inputs: Inputs) 
     for k, pairing in enumerate(spec.pairings):
         for p, pairs, similarities in own.of(pairing):
             compared[pairs.left] = compared[pairs.right] = True
-            if (wanted := (passes == p) & (pairings == k)).any():
-                found = own.comparer.pick(pairs, keys[wanted], similarities)
+            if not (wanted := (passes == p) & (pairings == k)).any():
+                continue
+            pick = partial(own.comparer.pick, pairs, keys[wanted], similarities)
+            # Elsewhere each edge is a rival, or is itself the result, so none can stand for another.
+            repeats = spec.clustered and not any(pairing.exclusive)
+            for found, worth in thinned(pick, to_numpy(records["lot"])) if repeats else zip(pick(), repeat(1.0)):
                 kept[found.left] = kept[found.right] = True
                 ends = np.stack([found.left, found.right], axis=1)
                 answer, odds = answers(spec, layout, conflicts, codes, ends), log_odds[wanted][found.key_row]
-                edges.append(edges_of(number[ends], area[ends], odds, p, found.pattern, answer, k))
+                edges.append(edges_of(number[ends], area[ends], odds, p, found.pattern, answer, k, worth))
     table = pa.concat_tables(edges)
     if len(labelled):
         picked, stated = (combine(*(to_numpy(each["ends"]).T + 1)) for each in (table, labelled))
@@ -107,7 +114,14 @@ def pick_pairs(scoring: Scoring, labelled: pa.Table, task: int, inputs: Inputs) 
 
 
 def edges_of(
-    ends: Ints, areas: Ints, log_odds: Floats, passes: Ints | int, pattern: Ints, answer: Ints, pairing: Ints | int
+    ends: Ints,
+    areas: Ints,
+    log_odds: Floats,
+    passes: Ints | int,
+    pattern: Ints,
+    answer: Ints,
+    pairing: Ints | int,
+    worth: Floats | float = 1.0,
 ) -> pa.Table:
     return table_of(
         ends=ends,
@@ -117,6 +131,7 @@ def edges_of(
         pattern=pattern,
         answer=answer.astype(np.int8),
         pairing=np.broadcast_to(pairing, len(ends)).astype(np.int16),
+        worth=np.broadcast_to(worth, len(ends)).astype(np.float32),
     )
 
 
