@@ -32,7 +32,7 @@ def test_every_line_of_the_spark_settings_is_one_key_and_its_value(path):
 def test_a_files_paths_are_taken_from_its_folder_and_an_options_from_here(tmp_path):
     path = written(tmp_path, f'\ufeff{LEAST}[left]\npath = ["a.csv", "/b.csv", "s3://c/d.csv", "dbfs:/e.csv"]\n')
     assert load(path).left.path == (str(tmp_path / "a.csv"), "/b.csv", "s3://c/d.csv", "dbfs:/e.csv")
-    assert load(path).dedupe
+    assert load(path).sides == ("left",)
     spec = load(path, left="x.csv", right="y.csv")
     assert (spec.left.path, spec.right.path) == ("x.csv", "y.csv")
 

@@ -19,7 +19,7 @@ IDS = ["id_left", "id_right"]
 @pytest.fixture
 def blocking_loses_id_5(monkeypatch):
     def proposed(run, records, keys):
-        return np.array([records["id"][key // len(records)].as_py() != "5" for key in keys.tolist()], bool)
+        return np.array([records.table["id"][key // len(records.table)].as_py() != "5" for key in keys.tolist()], bool)
 
     monkeypatch.setattr(arealink.evaluate, "_proposed", proposed)
 
@@ -34,7 +34,9 @@ def write_run(folder, records, pairs, truth):
         (folder / name).mkdir()
         table.iloc[:2].to_parquet(folder / name / "part-00000.parquet", index=False)
         table.iloc[2:].to_parquet(folder / name / "part-00001.parquet", index=False)
-    (folder / "summary.json").write_text(json.dumps({"configuration": {}, "records": Counter(records.side)}))
+    spec = {"fields": {"sex": "sex"}, "passes": [["sex"]], **{side: {} for side in records.side}}
+    summary = {"format": 1, "configuration": spec, "records": Counter(records.side)}
+    (folder / "summary.json").write_text(json.dumps(summary))
     listed = {str(path.relative_to(folder)): [] for path in folder.glob("*/*.parquet")}
     (folder / "arealink.json").write_text(json.dumps({"format": 1, "files": listed}))
     pd.DataFrame(truth, columns=IDS).to_csv(folder / "truth.csv", index=False)

@@ -113,7 +113,7 @@ class _Records:
 
     def rows(self, sides: str | pa.Array, ids: pa.Array) -> Ints:
         """-1 where the run lacks a record."""
-        return self._named(record_keys(sides, ids.cast(pa.string())))
+        return self._named(record_keys(sides, ids))
 
     def _named(self, names: pa.Array) -> Ints:
         return to_numpy(pc.index_in(names, record_keys(self.table["side"], self.table["id"])), -1).astype(np.int64)

@@ -46,6 +46,9 @@ def test_a_cluster_is_the_records_that_links_join_and_is_named_by_the_first(data
     left = pd.concat([left, left[:200].assign(id=lambda x: "0" + x.id)])
     result = arealink.link(left, data.survey, census(cardinality=cardinality))
     keys, links = pd.Index(result.records.side + ":" + result.records.id), result.pairs.query("decision == 'link'")
+    repeats = result.records.query("status == 'lost to a rival' and flag == 'likely duplicate'")
+    assert (len(repeats) > 100) == (cardinality == "one-to-one")
+    links = pd.concat([links, repeats.rename(columns={"id": "id_left", "partner": "id_right"})])
     ends = keys.get_indexer("left:" + links.id_left), keys.get_indexer("right:" + links.id_right)
     _, component = connected_components(coo_array(([1] * len(links), ends), shape=(len(keys),) * 2), directed=False)
     assert result.records.cluster.tolist() == keys.to_series().groupby(component).transform("min").tolist()
@@ -58,7 +61,9 @@ def test_every_record_comes_once_in_order_with_its_cluster_and_its_own_columns(f
     expected = pd.concat([frames[0].assign(side="left"), frames[1].assign(side="right")], ignore_index=True)
     expected["cluster"] = [linked.records[side, str(own)]["cluster"] for side, own in expected[["side", "id"]].values]
     assert list(found) == ["side", "id", "cluster", *frames[0].columns.drop("id"), "note"]
-    pd.testing.assert_frame_equal(found.fillna(-1), expected[list(found)].fillna(-1), check_dtype=False)
+    pd.testing.assert_frame_equal(
+        found.astype(object).fillna(-1), expected[list(found)].astype(object).fillna(-1), check_dtype=False
+    )
     assert found.id.dtype == found.visits.dtype == "int64"
     assert stat.S_IMODE((tmp_path / "all.parquet").stat().st_mode) == 0o600
     assert not list(linked.folder.glob("work/export*"))

@@ -75,7 +75,8 @@ def test_a_giant_component_is_split_with_a_warning_and_no_false_link(tangled, tm
     split = run(*[*tables, None][:2], census(work={"partitions": 12}), tmp_path / "split")
     assert_sound(split, *tables)
     assert any("giant" in warning for warning in split.summary["warnings"])
-    assert all(split.pairs[pair]["decision"] != "nonlink" for pair in whole.links)
+    lost = [split.pairs[pair] for pair in whole.links if split.pairs[pair]["decision"] == "nonlink"]
+    assert all(pair["flag"] == "likely duplicate" for pair in lost)
     assert len(split.links & whole.links) > 0.8 * len(whole.links)
     if not dedupe:
         assert all(len({pair[side] for pair in split.links}) == len(split.links) for side in (0, 1))

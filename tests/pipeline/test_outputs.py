@@ -23,7 +23,7 @@ def test_a_run_has_every_output_and_finds_the_true_pairs(plain, data, truth):
     assert list(plain.sheet("parameters.csv")[0]) == header
     assert set(plain.sheet("areas.csv")[0]) >= {"area", "pairs", "share_match", "link_weight", "converged", "flags"}
     assert not any("not converged" in area["flags"] for area in plain.sheet("areas.csv"))
-    assert json.loads((plain.folder / "model.json").read_text())["format"] == 2
+    assert json.loads((plain.folder / "model.json").read_text())["format"] == 3
     assert set(plain.summary) >= {"errors", "seconds", "inputs", "configuration"}
     assert stat.S_IMODE(plain.folder.stat().st_mode) == 0o700
     assert len(plain.links - truth) <= 0.005 * len(truth) and len(truth - plain.links) <= 0.04 * len(truth)
@@ -103,16 +103,37 @@ def test_a_record_with_no_key_has_no_candidate(data, tmp_path):
     assert statuses == {"no candidate"}
 
 
-def test_identical_rivals_get_a_half_each_and_go_to_review(plain, data, tmp_path):
+def with_twin(plain, data, names):
+    """The surest link, and the survey with its right record twice, under the surnames that `names` makes."""
     left, right = max(plain.links, key=lambda pair: plain.pairs[pair]["weight"])
-    twin = [row | {"id": "twin"} for row in data.survey.to_pylist() if row["id"] == right]
-    survey = pa.concat_tables([data.survey, pa.Table.from_pylist(twin, data.survey.schema)])
+    rows = data.survey.to_pylist()
+    own = rows.pop([row["id"] for row in rows].index(right))
+    twins = [
+        own | {"id": k, "last_name": own["last_name"] + end} for k, end in zip((right, "twin"), names, strict=True)
+    ]
+    return left, right, pa.Table.from_pylist(rows + twins, data.survey.schema)
+
+
+def test_equal_rivals_who_are_two_people_get_a_half_each_and_go_to_review(plain, data, tmp_path):
+    left, right, survey = with_twin(plain, data, (" JR", " SR"))
     output = run(data.census, survey, census(), tmp_path / "run")
     for rival in (right, "twin"):
         pair, record = output.pairs[left, rival], output.records["right", rival]
         assert pair["probability"] == pytest.approx(0.5, abs=0.01)
         assert (pair["decision"], pair["flag"]) == ("review", "likely duplicate")
         assert (record["status"], record["flag"], record["partner"]) == ("in review", "likely duplicate", left)
+
+
+def test_of_a_record_listed_twice_one_is_linked_and_the_other_is_flagged_as_the_same_person(plain, data, tmp_path):
+    left, right, survey = with_twin(plain, data, ("", ""))
+    output = run(data.census, survey, census(), tmp_path / "run")
+    twins = [output.records["right", own] for own in (right, "twin")]
+    assert {(own["status"], own["flag"]) for own in twins} == {
+        ("linked", None),
+        ("lost to a rival", "likely duplicate"),
+    }
+    assert {own["cluster"] for own in twins} == {f"left:{left}"}
+    assert output.summary["duplicates"] == {"left": 0, "right": 1}
 
 
 def test_stacked_files_that_reuse_ids_are_deduplicated(data, truth, tmp_path):

@@ -138,7 +138,7 @@ def test_a_second_demo_replaces_its_own_files_and_no_others(tmp_path, monkeypatc
     out = tmp_path / "demo"
     assert command("demo", "--out", out) == 0
     if not listed:
-        for name in ("arealink.json", "summary.json", "model.json"):
+        for name in ("arealink.json", "summary.json", "model.json", "aggregates.json"):
             shutil.copy(SAMPLES / "format1" / name, out)
     configuration = (out / "simulated/census.toml").read_bytes()
     for name, contents in (("census.toml", configuration + b"[decision]\nlink = 0.5\n"), ("mine.csv", MINE)):

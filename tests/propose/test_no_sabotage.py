@@ -6,7 +6,7 @@ import pytest
 
 
 def roles(spec):
-    return {field.columns(name, "left")[0]: field.role for name, field in spec.fields.items()}
+    return {field.columns_in(name, "left")[0]: field.role for name, field in spec.fields.items()}
 
 
 def test_a_marital_status_is_no_area_and_an_events_date_no_birth(people, proposed):

@@ -15,7 +15,7 @@ ROLES = {
 
 def fields(spec):
     """Each field's role by its columns in the two files."""
-    return {(*f.columns(name, "left"), *f.columns(name, "right")): f.role for name, f in spec.fields.items()}
+    return {(*f.columns_in(name, "left"), *f.columns_in(name, "right")): f.role for name, f in spec.fields.items()}
 
 
 def errors(spec, truth):

@@ -85,7 +85,11 @@ def linked(simulation, tmp_path_factory):
         }
         for k, name in enumerate(AWKWARD_IDS)
     ]
-    doubles = [{**person, "id": f"R{k}{copy}"} for k, person in enumerate(people) for copy in "ab"]
+    doubles = [
+        {**person, "id": f"R{k}{copy}", "last_name": f"{person['last_name']} {generation}"}
+        for k, person in enumerate(people)
+        for copy, generation in (("a", "JR"), ("b", "SR"))
+    ]
     tables = {
         side: pa.concat_tables([table, pa.Table.from_pylist(more, table.schema)])
         for side, table, more in (("left", simulation.census, people), ("right", simulation.survey, doubles))

@@ -12,7 +12,7 @@ from arealink.method.estimate.table import MATCH
 from arealink.review.journal import open_journal
 from arealink.review.session import ReviewSession
 from arealink.runs.finished import Finished
-from arealink.runs.saved_model import load_model
+from arealink.runs.saved_model import load_models
 
 
 def links(run):
@@ -30,8 +30,9 @@ def test_answers_stick_through_later_links_without_being_named(run, cli):
     spare = [
         [name for (s, name), row in rows.items() if s == side and not row["partner"]] for side in ("left", "right")
     ]
-    strangers = pa.table({"id_left": spare[0][:20], "id_right": spare[1][:20]})
-    unproposed = tuple(strangers.filter(~Finished.at(str(run.out)).proposed(strangers)).to_pylist()[0].values())
+    strangers = list(zip(spare[0][:20], spare[1][:20], strict=True))
+    ids = pa.array([own for pair in strangers for own in pair])
+    unproposed = strangers[Finished.at(str(run.out)).proposed(np.tile([0, 1], 20), ids).argmin()]
     assert by_household
     labels = {**dict.fromkeys(rejected, "different"), unproposed: "same", ("007", "R1b"): "same", ("1e5", "R5a"): "no"}
     cli("review", run.out, "--import", run.sheet(labels))
@@ -63,7 +64,7 @@ def test_answers_stick_in_the_clusters_of_one_file(deduplicated, cli, tmp_path):
 
 def test_labelling_only_doubtful_pairs_leaves_the_parameters_where_they_were(run):
     def matches():
-        return load_model(str(run.out / "model.json")).pool.mixture.marginals()[0, MATCH]
+        return load_models(str(run.out / "model.json"))[0].pool.mixture.marginals()[0, MATCH]
 
     before, pairs = matches(), run.pairs()
     doubtful = [pair for pair, row in pairs.items() if 0.01 < row["pair_probability"] < 0.99]

@@ -84,7 +84,8 @@ def test_names_and_ids_stay_text_and_differences_are_marked(browser, run):
         for pair, text in ((("=1+1", "R0a"), "<script>alert(1)</script>"), (("<b>id</b>", "R4a"), "<b>id</b>")):
             page.evaluate("pair => ask('view', {pair})", list(pair))
             assert shown(page) == pair and text in page.inner_text("#case")
-            assert page.locator("#case script, #case b, #pair mark").count() == 0
+            assert page.locator("#case script, #case b").count() == 0
+            assert "".join(page.locator("#pair mark").all_inner_texts()).strip() == "JR"
         page.evaluate("pair => ask('view', {pair})", list(typo))
         assert page.locator("#pair td:nth-child(2) mark").count() > 0
 

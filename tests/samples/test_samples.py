@@ -25,7 +25,7 @@ HERE = Path(__file__).parent
 ANSWERED = ("A00000046", "B00000082")
 
 
-@pytest.fixture(params=["format1", "format2", "format3"])
+@pytest.fixture(params=["format1", "format2", "format3", "format4"])
 def sample(request):
     return Output(HERE / request.param)
 

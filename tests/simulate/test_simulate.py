@@ -64,7 +64,7 @@ def test_true_pairs_show_each_kind_of_difference(true_pairs):
         "initial": p.first_name_left.str[0] == p.first_name_right,
         "swapped names": (p.first_name_left == p.last_name_right) & (p.last_name_left != p.last_name_right),
         "swapped day and month": (left.day == right.month) & (left.month == right.day) & (left.day != right.day),
-        "1 January": (right.dayofyear == 1) & (left.dayofyear > 1),
+        "1 January": (right.day_of_year == 1) & (left.day_of_year > 1),
         "moved in the area": (p.area_left == p.area_right) & (p.street_left.str[:3] != p.street_right.str[:3]),
         "moved out of the area": p.area_left != p.area_right,
     }
@@ -91,8 +91,11 @@ def test_names_agree_by_chance_about_as_often_as_in_the_public_areas(world, shar
 
 def test_files_are_written_in_row_groups_and_follow_the_seed(tmp_path, monkeypatch):
     monkeypatch.setattr(arealink.simulate, "ROW_GROUP", 500)
-    rows = simulate(tmp_path / "out", records=1_800, areas=5, seed=3)
-    for name, table in vars(generate(records=1_800, areas=5, seed=3)).items():
+    rows = simulate(tmp_path / "out", records=1_800, areas=5, seed=3, registers=1, visits=True)
+    made = generate(records=1_800, areas=5, seed=3, registers=1, visits=True)
+    tables = vars(made) | made.further
+    assert set(rows) == set(tables) - {"further"} and len(rows) == 7
+    for name, table in ((name, tables[name]) for name in rows):
         assert pq.read_table(tmp_path / f"out/{name}.parquet").equals(table)
         assert rows[name] == len(table)
     census = pq.ParquetFile(tmp_path / "out/census.parquet")

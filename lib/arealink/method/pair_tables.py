@@ -114,4 +114,4 @@ def level_columns(layout: Layout, pattern: Array, bands: bool = False) -> dict[s
 def record_keys(side: str | pa.Array | pa.ChunkedArray, ids: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Records' sources and ids as one text, such as `left:17`. No two records of a run have the same."""
     sides = texts([side])[0] if isinstance(side, str) else side.cast(pa.string())
-    return whole(pc.binary_join_element_wise(sides, ids, texts([":"])[0]))
+    return whole(pc.binary_join_element_wise(sides, ids.cast(pa.string()), texts([":"])[0]))

@@ -97,7 +97,7 @@ class Aligned:
 
     @cached_property
     def field(self) -> Field:
-        return Field.model_validate(self.settings)
+        return Field.model_validate({key: value for key, value in self.settings.items() if key != "gaps"})
 
     @cached_property
     def frequency(self) -> Floats:

@@ -100,7 +100,7 @@ def _answers(pairs: pa.Table, stated: Stated) -> Ints:
     """1 for a pair labelled a match, -1 for a non-match, and otherwise 0."""
     left, right = (pa.array([ids[side] for ids in stated.pairs], pa.string()) for side in (0, 1))
     said = table_of(id_left=left, id_right=right, match=np.array([match for match, _ in stated.pairs.values()], bool))
-    numbered = with_columns(pairs.select(["id_left", "id_right"]), row=np.arange(len(pairs)))
+    numbered = table_of(**{name: pairs[name].cast(pa.string()) for name in IDS}, row=np.arange(len(pairs)))
     found, answer = numbered.join(said, ["id_left", "id_right"], join_type="inner"), np.zeros(len(pairs), np.int8)
     answer[to_numpy(found["row"])] = np.where(to_numpy(found["match"]), 1, -1)
     return answer

@@ -110,8 +110,8 @@ def _from_json(saved: dict[str, Any], areas: pa.Table | None) -> LinkageModel:
         names, tables = areas["area"].to_pylist(), tables[:, : within.tables.shape[1]]
         own = _mixture(within.to_dict() | {"shares": shares, "tables": tables})
     collective = None if saved["context"] is None else CollectiveModel.from_dict(saved["context"])
-    columns, levels = list(saved["fields"]), list(saved["fields"].values())
-    return LinkageModel(tuple(saved["sources"]), columns, levels, saved["passes"], pool, names, own, collective)
+    (left, right), columns, levels = saved["sources"], list(saved["fields"]), list(saved["fields"].values())
+    return LinkageModel((left, right), columns, levels, saved["passes"], pool, names, own, collective)
 
 
 def _mixture(saved: dict[str, Any]) -> Mixture:

@@ -51,6 +51,6 @@ def test_matches_that_halve_from_band_to_band_have_as_many_again_below():
 def test_the_dual_system_estimate_is_corrected_for_link_errors():
     """10,000 people; the files catch 80% and 50%, so 4,000 are in both. 300 of those are missed and 100 links false."""
     false, missed = (count_estimate(*np.full(4, count)) for count in (100.0, 300.0))
-    estimate = dual_system(np.array(8000.0), np.array(5000.0), np.array(3800.0), false, missed)
+    estimate = dual_system(np.array([8000.0, 5000.0]), np.array(3800.0), false, missed)
     assert estimate.value == pytest.approx(10_000, abs=1)
     assert estimate.low < 9900 < 10_100 < estimate.high

@@ -8,9 +8,11 @@ import pytest
 from arealink.method.compare.layout import DIFFERENT, EXACT, lay_out
 from arealink.method.estimate import ranks
 from arealink.method.estimate.dependence import Family
+from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.table import Columns
 from arealink.method.estimate.unproposed import unproposed_share
 from arealink.spec.linkage import Spec
+from arealink.spec.source import Pairing
 
 
 def test_a_rank_counts_the_records_pairs_that_are_about_as_close_or_closer():
@@ -35,7 +37,9 @@ def test_summing_keeps_every_two_ranks_apart():
 def test_a_pattern_that_each_record_has_four_times_holds_a_match_in_four_at_most():
     record, row = np.repeat(np.arange(100), 2), np.tile([0, 1], 100)
     ranked = ranks.rank_pairs(record, 0 * record, row, 8.0 - 6 * row, row == 0, 1.0 + 2 * row)
-    assert ranks.capacity(ranked, np.ones(2, bool), (True, True), False).most == pytest.approx([1, 1 / 4])
+    assert ranks.capacity(ranked, np.ones(2, bool), Pairing(0, (0, 1), (True, True), (0, 0))).most == pytest.approx(
+        [1, 1 / 4]
+    )
 
 
 def test_a_planted_dependence_is_found_and_no_other():
@@ -54,5 +58,7 @@ def test_the_matches_that_every_pass_misses_are_counted_from_those_that_some_cat
     spec = {"fields": dict.fromkeys("abc", "sex"), "passes": [["a"], ["b"], ["c"]], "right": {}}
     caught = np.random.default_rng(0).random((100_000, 3)) < 0.6
     levels = np.where(caught, EXACT, DIFFERENT)[caught.any(axis=1)]
-    share = unproposed_share(Columns(lay_out(Spec.model_validate(spec))), levels, np.ones(len(levels)))
+    spec = Spec.model_validate(spec)
+    setting = Setting(spec, spec.pairings[0], Columns(lay_out(spec)), (1, 1), [], np.ones(3), np.zeros(3, int))
+    share = unproposed_share(setting, levels, np.ones(len(levels)))
     assert share == pytest.approx(0.4**3, rel=0.05)

@@ -109,7 +109,7 @@ def decide_and_write(deciding: Deciding, cutoffs: PairCutoffs, _: int, inputs: I
         named(source, spec.sides),
         _best_partners(records, edges, decision, spec.sides),
     )
-    leader = _leaders(records, cluster)[joined]
+    leader = _leaders(records, joined)[joined]
     written = table_of(
         side=side,
         id=records["id"],

@@ -2,6 +2,7 @@
 partition."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.engines import Inputs, Output, Step, Total, by_key, listed
+from arealink.engines.local import machine_cores
 from arealink.files.sheets import write_sheet
 from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
@@ -42,6 +44,7 @@ from arealink.spec.source import Pairing
 
 COMPARED_AREAS = 130
 """Enough to learn how much areas differ. Of more, only every second or third and so on is looked at for that."""
+POOLS_AT_ONCE = 4
 _FITS: Total[dict[int, list[AreaFits]]] = Total("fits", by_key(listed))
 """By pairing."""
 
@@ -73,11 +76,9 @@ def estimate(
     spec, columns = job.spec, Columns(job.layout)
     settings = [_setting(job, known, counted, pairing) for pairing in spec.pairings]
     capacities, crossings = zip(*find_neighbours(job, known, counted, settings), strict=True)
-    with track("fit the pool"):
-        pooled = [
-            _fit_pool(setting, known, counted, labels, capacity, saved[k] if saved else None)
-            for k, (setting, capacity) in enumerate(zip(settings, capacities, strict=True))
-        ]
+    with track("fit the pool"), ThreadPoolExecutor(min(machine_cores(), POOLS_AT_ONCE)) as threads:
+        fit = partial(_fit_pool, known, counted, labels)
+        pooled = list(threads.map(fit, settings, capacities, saved or [None] * len(settings)))
     if saved is None and len(pooled) > 1:
         pools = shrunk(settings, [each.fit.pool for each in pooled], [each.correlation for each in pooled])
         pooled = [replace(each, fit=replace(each.fit, pool=pool)) for each, pool in zip(pooled, pools, strict=True)]
@@ -135,10 +136,10 @@ def _setting(job: Job, known: Standardised, counted: Counted, pairing: Pairing) 
 
 
 def _fit_pool(
-    setting: Setting,
     known: Standardised,
     counted: Counted,
     labels: Labels,
+    setting: Setting,
     capacity: Capacity,
     saved: LinkageModel | None,
 ) -> _Pooled:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from arealink.engines import Inputs, Output, Step, Total, added, by_key
-from arealink.method.arrays import Flags, Floats, Hashes, Levels
+from arealink.method.arrays import Array, Flags, Floats, Hashes, Levels
 from arealink.method.compare.comparer import Comparer
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.tile import Pairs
@@ -75,18 +75,33 @@ def _find(layout: Layout, searches: Sequence[_Search], _: int, inputs: Inputs) -
         return
     task = TaskPairs(layout, inputs[TASK_RECORDS], inputs.get(SIMILARITIES))
     for search in searches:
-        sampled = to_numpy(task.records["lot"]) < search.lots
-        for left, right in [(None, None)] if sampled.all() else [(sampled, None), (~sampled, sampled)]:
-            for p, pairs, similarities in task.of(search.closeness.setting.pairing, left, right):
-                yield from _close_pairs(search, task.comparer, p, pairs, similarities, sampled)
+        sampled, pairing = to_numpy(task.records["lot"]) < search.lots, search.closeness.setting.pairing
+        found = [
+            entries
+            for left, right in ([(None, None)] if sampled.all() else [(sampled, None), (~sampled, sampled)])
+            for p, pairs, similarities in task.of(pairing, left, right)
+            for entries in _close_pairs(search, task.comparer, p, pairs, similarities, sampled)
+        ]
+        if not found:
+            continue
+        record, side, row, log_odds, sure, count, crossing = map(np.concatenate, zip(*found, strict=True))
+        numbers, own = to_numpy(task.records["number"])[record], (side * (not pairing.within)).astype(np.int8)
+        table = table_of(record=numbers, side=own, row=row, log_odds=log_odds, sure=sure, pairs=count.astype(float))
+        yield from CLOSE_PAIRS.scatter(with_pairing(table, pairing), numbers % search.rankers)
+        cell = side * search.areas + task.comparer.records.area[record] % search.areas
+        yield _CROSSING.of({pairing.number: add_up(cell, count * (sure & crossing), 2 * search.areas).reshape(2, -1)})
 
 
 def _close_pairs(
     search: _Search, comparer: Comparer, p: int, pairs: Pairs, similarities: Levels, sampled: Flags
-) -> Iterator[Output]:
-    """Send each sampled record's close pairs of one pass, counted by pattern, to the task that ranks them."""
+) -> Iterator[tuple[Array, ...]]:
+    """The sampled records' close pairs of one pass, counted by pattern.
+
+    An entry is a record, its side, the pattern's pooled row and log odds, whether it is sure, how many pairs have it,
+    and whether they cross areas.
+    """
     setting, counted = search.closeness.setting, comparer.count(pairs, similarities)
-    keys, numbers = number(counted.key)[0], to_numpy(comparer.table["number"])
+    keys = number(counted.key)[0]
     levels = setting.columns.levels(counted.pattern[keys])
     log_odds = search.closeness.log_odds(levels)
     close = np.flatnonzero(log_odds >= search.least)
@@ -94,23 +109,12 @@ def _close_pairs(
         return
     keys, log_odds, sure = keys[close], log_odds[close], search.closeness.sure(levels[close], log_odds[close])
     row = find(search.hashes, Counts(np.full(len(keys), p, np.int8), counted.pattern[keys], log_odds).hashes)
-    batches = comparer.pick(pairs, counted.key[keys], similarities)
-    for found, side in ((found, side) for found in batches for side in range(2)):
-        end = found.right if side else found.left
-        entries, count = np.unique((end * len(keys) + found.key_row)[sampled[end]], return_counts=True)
-        record, key = np.divmod(entries, len(keys))
-        table = table_of(
-            record=numbers[record],
-            side=np.full(len(key), side * (not setting.pairing.within), np.int8),
-            row=row[key],
-            log_odds=log_odds[key],
-            sure=sure[key],
-            pairs=count.astype(float),
-        )
-        yield from CLOSE_PAIRS.scatter(with_pairing(table, setting.pairing), numbers[record] % search.rankers)
-        crossing = count * (sure & (counted.area[keys] < 0))[key]
-        cell = side * search.areas + comparer.records.area[record] % search.areas
-        yield _CROSSING.of({setting.pairing.number: add_up(cell, crossing, 2 * search.areas).reshape(2, -1)})
+    crossing = counted.area[keys] < 0
+    for found in comparer.pick(pairs, counted.key[keys], similarities):
+        for side, end in enumerate((found.left, found.right)):
+            entries, count = np.unique((end * len(keys) + found.key_row)[sampled[end]], return_counts=True)
+            record, key = np.divmod(entries, len(keys))
+            yield record, np.full(len(key), side), row[key], log_odds[key], sure[key], count, crossing[key]
 
 
 def _rank(pairings: Sequence[Pairing], _: int, inputs: Inputs) -> Iterator[Output]:

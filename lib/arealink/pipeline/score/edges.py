@@ -89,7 +89,7 @@ def pick_pairs(scoring: Scoring, labelled: pa.Table, task: int, inputs: Inputs) 
         return
     spec, layout, records = scoring.spec, scoring.layout, inputs[TASK_RECORDS]
     own, conflicts = TaskPairs(layout, records, inputs.get(SIMILARITIES)), Conflicts.of(spec, layout, records)
-    number, area, codes = (to_numpy(records[name]) for name in ("number", "area", "codes"))
+    number, area, codes, lot = (to_numpy(records[name]) for name in ("number", "area", "codes", "lot"))
     passes, keys, log_odds, pairings = map(to_numpy, inputs[WANTED].columns) if WANTED in inputs else np.zeros((4, 0))
     compared, kept, edges = np.zeros(len(records), bool), np.zeros(len(records), bool), [labelled.slice(0, 0)]
     for k, pairing in enumerate(spec.pairings):
@@ -100,7 +100,7 @@ def pick_pairs(scoring: Scoring, labelled: pa.Table, task: int, inputs: Inputs) 
             pick = partial(own.comparer.pick, pairs, keys[wanted], similarities)
             # Elsewhere each edge is a rival, or is itself the result, so none can stand for another.
             repeats = spec.clustered and not any(pairing.exclusive)
-            for found, worth in thinned(pick, to_numpy(records["lot"])) if repeats else zip(pick(), repeat(1.0)):
+            for found, worth in thinned(pick, log_odds[wanted] > 0, lot) if repeats else zip(pick(), repeat(1.0)):
                 kept[found.left] = kept[found.right] = True
                 ends = np.stack([found.left, found.right], axis=1)
                 answer, odds = answers(spec, layout, conflicts, codes, ends), log_odds[wanted][found.key_row]
