@@ -22,7 +22,9 @@ from arealink.method.standardise import as_text
 from arealink.pipeline.link import Request, begin
 from arealink.report import write_report
 from arealink.review.explain import explain
+from arealink.simulate import generate
 from arealink.spec.source import Source
+from people.sources import three_sources
 from pipeline.runs import CONF, Output, assert_same, assert_sound, census, frame_of, run, save
 
 
@@ -304,3 +306,14 @@ def test_the_api_gives_the_local_links_through_spark_connect(spark, paths, plain
         server.stop(getattr(server, "stop$default$1")(), getattr(server, "stop$default$2")())
     assert client.stdout.split() == ["pyspark.sql.connect.dataframe", str(len(plain.links))], client.stderr
     assert_same(plain, Output(tmp_path / "run"))
+
+
+def test_three_sources_under_rules_give_the_local_people(spark, tmp_path):
+    made = generate(records=600, areas=2, zip_size=60, seed=5, visits=True)
+    tables = {"census": made.census, "survey": made.survey, **made.further}
+    paths = {name: save(table, tmp_path / f"{name}.parquet") for name, table in tables.items()}
+    config = three_sources(rules={"at_most_apart": {"dob": 15}}, work={"partitions": 3})
+    arealink.link(None, None, config, sources=paths, out=tmp_path / "local")
+    paths["visits"] = frame_of(spark.session, tables["visits"])
+    arealink.link(None, None, config, sources=paths, out=tmp_path / "spark")
+    assert_same(Output(tmp_path / "local"), Output(tmp_path / "spark"))

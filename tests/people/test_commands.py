@@ -1,6 +1,7 @@
 """The commands on a run of three sources, from `init` to `export`."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -70,3 +71,16 @@ def test_export_has_every_source(spine, tables, rows, tmp_path, cli):  # noqa: F
         assert len(table) == spine.summary["links"]
     else:
         assert sorted(table.cluster) == sorted(set(spine.records.cluster))
+
+
+def test_the_report_shows_each_pairing(spine):
+    page = (spine.folder / "report.html").read_text()
+    (table,) = re.findall(r'(?s)<table id="pairings">.*?</table>', page)
+    assert re.findall(r"<th>(.*?)</th>", table) == [
+        "census and survey",
+        "census and visits",
+        "survey and visits",
+        "visits",
+    ]
+    assert all(f"<td>{each['links']:,}</td>" in table for each in spine.summary["pairings"])
+    assert f"of {spine.summary['people']:,} people" in page
