@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from arealink.api import Linkage, export, link, stages
+    from arealink.api import Linkage, export, link, open, stages, update
     from arealink.errors import InputError
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Linkage", "export", "link", "stages"]
+__all__ = ["InputError", "Linkage", "export", "link", "open", "stages", "update"]
 
 
 def __getattr__(name: str) -> Any:

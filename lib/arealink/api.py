@@ -1,8 +1,9 @@
-"""The Python API: `link` for a whole linkage, `stages` for one stage at a time, and `export` for its people."""
+"""The Python API: `link` for a whole linkage, `stages` for one stage at a time, and `update`, `open` and
+`export` for a finished one."""
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,15 +22,20 @@ from arealink.files.storage import Folder
 from arealink.files.temporary import Temporary
 from arealink.files.written import check_new_file, write_file
 from arealink.method.compare.layout import lay_out
+from arealink.method.tables import table_of, texts
 from arealink.pipeline.export import exported
 from arealink.pipeline.export.join import Rows
+from arealink.pipeline.job import wanted_columns
 from arealink.pipeline.link import Request, Stages, begin
-from arealink.pipeline.read.inputs import wanted_columns
 from arealink.pipeline.standardise.preview import Preview, preview
+from arealink.pipeline.update import Request as UpdateRequest
+from arealink.pipeline.update import source_number
+from arealink.pipeline.update import update as update_run
 from arealink.report import write_report
 from arealink.runs.finished import Finished
 from arealink.runs.names import SOURCES
 from arealink.runs.ownership import SUMMARY
+from arealink.search import Searcher
 from arealink.spec.linkage import Spec
 from arealink.spec.settings import FileAccess
 from arealink.spec.source import Side
@@ -207,6 +213,50 @@ def stages(
         if labels is not None and not isinstance(labels, str | os.PathLike):
             begun.request, begun.stated = replace(request, labels=_LABELS), replace(begun.stated, name=_LABELS)
         yield Underway(begun, _Tables(session, _gives_arrow(frames), scratch, spec.work.files))
+
+
+def update(
+    run: Path,
+    batch: Any = None,
+    *,
+    source: str | None = None,
+    remove: Any = None,
+    engine: str | None = None,
+    master: str | None = None,
+) -> Linkage:
+    """Add a `batch` of one source's records to a finished run, correct those whose ids it has, and `remove` others.
+
+    `batch` is a table or a path, as `link` takes them. `remove` is one too, with the source's id column, or is a list
+    of ids. The run's review answers are applied as well. The result's tables are read when they are first used.
+    """
+    _, frames, session = _inputs(batch, remove, None)
+    with open_engine(engine, master, session) as running:
+        spec = Finished.at(os.fspath(run)).spec
+        side = spec.sides[source_number(spec, source, needed=batch is not None or remove is not None)]
+        if isinstance(remove, Collection) and not isinstance(remove, str) and not hasattr(remove, "columns"):
+            ids, frames = list(map(str, remove)), {key: own for key, own in frames.items() if own is not remove}
+            remove = table_of(**{spec.id_column(side) or "id": texts(ids)}) if ids else None
+        wanted = WithOthers(wanted_columns(spec, lay_out(spec), side)), {spec.id_column(side) or "id": "remove"}
+        given = (
+            os.fspath(own) if isinstance(own, str | os.PathLike) else own if own is None or is_spark(own)
+            else to_table(own, columns, side, spec.source(side).timezone)
+            for own, columns in zip((batch, remove), wanted, strict=True)
+        )  # fmt: skip
+        summary, _ = update_run(running, os.fspath(run), UpdateRequest(side, *given), write_report)
+        folder = Folder.at(run)
+        return Linkage(
+            summary,
+            folder.read_json("model.json"),
+            folder,
+            _Tables(session, _gives_arrow(frames), None, spec.work.files),
+        )
+
+
+def open(run: Path) -> Searcher:
+    """A finished run, to `search` for the people that one record could be."""
+    searcher = Searcher(os.fspath(run))
+    searcher.current()
+    return searcher
 
 
 def export(

@@ -17,6 +17,8 @@ COMMANDS = (
     "init",
     "blocks",
     "link",
+    "update",
+    "search",
     "export",
     "explain",
     "review",

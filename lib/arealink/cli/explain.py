@@ -1,7 +1,6 @@
 """`arealink explain`."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,11 +8,10 @@ import typer
 from rich.cells import cell_len
 
 from arealink.cli.startup import uncollected
+from arealink.cli.terminal import as_table, percent, safe
 
 if TYPE_CHECKING:
     from arealink.review.explain import Contribution, Explanation
-
-WIDEST = 40
 
 
 def command(
@@ -33,32 +31,32 @@ def command(
 
 def describe(found: "Explanation") -> str:
     """An explanation for a terminal."""
-    ids = [_safe(record["name"]) for record in found.records]
-    passes = _table([["  " + name, reason] for name, reason in found.passes.items()])
+    ids = [safe(record["name"]) for record in found.records]
+    passes = as_table([["  " + name, reason] for name, reason in found.passes.items()])
     if not found.steps:
         (record,) = found.records
         why = "No record shares a key with it" if record["status"] == "no candidate" else "Every pair scored too low"
-        values = _table([["  " + name, value] for name, value in record["values"].items()])
+        values = as_table([["  " + name, value] for name, value in record["values"].items()])
         hint = "Give a second id to see what that pair scores."
         return "\n".join([f"{ids[0]}: {record['status']}", "", *values, "", f"{why}. Its keys:", *passes, "", hint])
 
     def row(step: "Contribution") -> list[str]:
         values = [record["values"].get(step.name, "") if step.kind == "field" else "" for record in found.records]
         weight = "" if step.weight is None else f"{round(step.weight, 2) + 0:+.2f}"
-        return [step.name, weight, _percent(step.probability), step.note, *values]
+        return [step.name, weight, percent(step.probability), step.note, *values]
 
     alone = sum(step.kind in ("prior", "pass", "field") for step in found.steps)
     rows = [["", "weight", "probability", "", *ids], *map(row, found.steps)]
     total = [
         "the pair alone",
         f"{found.weight:+.2f}",
-        _percent(found.pair_probability or 0),
+        percent(found.pair_probability or 0),
         "all but the prior",
         "",
         "",
     ]
     rows.insert(alone + 1, total)
-    steps = _table([[r[0], *r[4:], *r[1:4]] for r in rows], numbers=(3, 4))
+    steps = as_table([[r[0], *r[4:], *r[1:4]] for r in rows], numbers=(3, 4))
     rule = "-" * max(map(cell_len, steps))
     lines = [f"{ids[0]} and {ids[1]}: {_verdict(found)}", "", steps[0], rule, *steps[1 : alone + 1], rule]
     lines += [*steps[alone + 1 :], "", "Weights are log2 odds. Each field's is given the fields above it."]
@@ -66,15 +64,15 @@ def describe(found: "Explanation") -> str:
         lines += ["", "No pass proposes this pair:", *passes]
     if found.rivals:
         rivals = [
-            ["  " + rival.id_left, rival.id_right, _percent(rival.probability), *rival.values.values()]
+            ["  " + rival.id_left, rival.id_right, percent(rival.probability), *rival.values.values()]
             for rival in found.rivals
         ]
-        lines += ["", "Other pairs with one of these records:", *_table(rivals, numbers=(2,))]
+        lines += ["", "Other pairs with one of these records:", *as_table(rivals, numbers=(2,))]
         lines += [f"  and {found.other_rivals:,} more"] * (found.other_rivals > 0)
     lines.append("")
     for name, record in zip(ids, found.records, strict=True):
-        partner = record["partner"] and f", best partner {_safe(record['partner'])}"
-        cluster = record.get("cluster") and f", cluster {_safe(record['cluster'])}"
+        partner = record["partner"] and f", best partner {safe(record['partner'])}"
+        cluster = record.get("cluster") and f", cluster {safe(record['cluster'])}"
         lines.append(f"{name}: {record['status']}{partner or ''}{cluster or ''}")
     if found.answer is not None and found.steps[-1].kind != "label":
         lines.append(f"Answered in review: {found.answer}. This run's result does not use that answer.")
@@ -83,29 +81,8 @@ def describe(found: "Explanation") -> str:
 
 def _verdict(found: "Explanation") -> str:
     if found.probability is not None:
-        return f"{found.decision}, probability {_percent(found.probability)}"
-    alone = _percent(found.pair_probability or 0)
+        return f"{found.decision}, probability {percent(found.probability)}"
+    alone = percent(found.pair_probability or 0)
     if found.proposed_by is None:
         return f"never proposed, so not linked. Alone it would have had probability {alone}"
     return f"compared and dropped, as too weak or beaten by a rival. Alone it has probability {alone}"
-
-
-def _percent(probability: float) -> str:
-    return f"{probability:.1e}" if 0 < probability < 1e-4 else f"{probability:.4f}"
-
-
-def _safe(text: str) -> str:
-    """Text that cannot steer a terminal: control and direction characters are spelt out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def _table(rows: Sequence[Sequence[str]], numbers: Sequence[int] = ()) -> list[str]:
-    """Aligned lines. A cell wider than WIDEST is shown whole, and pushes only its own line along."""
-    cells = [[_safe(cell) for cell in row] for row in rows]
-    widths = [min(max(map(cell_len, column)), WIDEST) for column in zip(*cells, strict=True)]
-
-    def padded(column: int, cell: str) -> str:
-        space = " " * (widths[column] - cell_len(cell))
-        return space + cell if column in numbers else cell + space
-
-    return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in cells]

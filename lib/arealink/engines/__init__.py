@@ -5,11 +5,12 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from arealink.engines.datasets import Kept, Output, Shuffled, Stored, Total, added, by_key, listed
+from arealink.engines.datasets import Dataset, Kept, Output, Shuffled, Stored, Total, added, by_key, listed
 from arealink.engines.steps import Inputs, Outputs, Step
 from arealink.files.storage import Folder
 
 __all__ = [
+    "Dataset",
     "Engine",
     "Inputs",
     "Kept",

@@ -147,6 +147,20 @@ class Stored:
     def one_to_a_task(self) -> "Stored":
         return replace(self, parts=tuple(replace(part, task=task) for task, part in enumerate(self.parts)))
 
+    def for_task(self, task: int) -> "Stored":
+        return replace(self, parts=tuple(replace(part, task=task) for part in self.parts))
+
+    def within(self, folder: Folder) -> "Stored":
+        """The same parts, by their paths from a folder that holds this dataset's."""
+        path = f"{self.folder.uri}/".removeprefix(f"{folder.uri}/")
+        return Stored(self.name, folder, tuple(replace(part, file=path + part.file) for part in self.parts))
+
+    def replaced(self, newer: "Stored") -> "Stored":
+        """With the parts of another dataset of the same folder, in place of any that are for the same tasks."""
+        tasks = {part.task for part in newer.parts}
+        parts = [*(part for part in self.parts if part.task not in tasks), *newer.parts]
+        return replace(self, parts=tuple(sorted(parts, key=lambda part: part.task)))
+
     def read(self, part: Part) -> pa.Table:
         """A part that is missing, or has lost rows, is an error."""
         if BLOCKS not in part.file:

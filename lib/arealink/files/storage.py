@@ -88,6 +88,10 @@ class Folder:
         """What the folder holds, sorted, but for files that were never finished; nothing if it does not exist."""
         return [name for name, _ in self.entries(recursive=False) if not _UNFINISHED.fullmatch(name)]
 
+    @property
+    def parent(self) -> "Folder":
+        return Folder(self.uri.rpartition("/")[0])
+
     def files(self, *, recursive: bool = True) -> dict[str, int]:
         """The size of each finished file, by its path from this folder; nothing if this is not a folder."""
         found = self.entries(recursive=recursive)
@@ -104,6 +108,12 @@ class Folder:
     def has(self, name: str) -> bool:
         system, path = locate(f"{self.uri}/{name}")
         return bool(system.get_file_info(path).type != fs.FileType.NotFound)
+
+    def stamp_of(self, name: str) -> tuple[int, int]:
+        """A file's time of change and its size; zeros if it is not there."""
+        system, path = locate(f"{self.uri}/{name}")
+        info = system.get_file_info(path)
+        return info.mtime_ns or 0, info.size or 0
 
     def remove(self, name: str) -> None:
         """Remove a file or, of a folder, what `remove_parts` does. Nothing removes a folder with all that it holds."""

@@ -57,12 +57,20 @@ def merge_common(parts: Sequence[Common]) -> Common:
     return Common(codes[kept], counts[kept], sum(part.total for part in parts), sum(part.squares for part in parts))
 
 
-def with_bands(codes: Hashes, common: Mapping[int, Common], locality: Ints, source: Ints, household: Ints) -> Hashes:
+def with_bands(
+    codes: Hashes,
+    common: Mapping[int, Common],
+    locality: Ints,
+    source: Ints,
+    household: Ints,
+    others: Ints | None = None,
+) -> Hashes:
     """`codes` [records, fields] with the band of each field in `common`.
 
     A value's local count is of the other households that have it, so one large family does not make its name common.
     Smoothing toward the whole input keeps a typo, or a name that is merely absent here, from looking rarer than rare.
     The whole input is counted by records, but for those of a household in which people have very many.
+    `others` are how many more records each locality has than are given here.
     """
     codes, repeated = codes.copy(), np.bincount(household)[household] > LARGEST
     for f, overall in common.items():
@@ -72,7 +80,7 @@ def with_bands(codes: Hashes, common: Mapping[int, Common], locality: Ints, sour
         place, own = locality[rows[example]], source[rows[once]]
         by_source = (add_up(value[once[own == s]], None, len(example)) for s in np.flatnonzero(np.bincount(own)))
         counts = reduce(np.maximum, by_source, np.zeros(len(example)))
-        local = np.bincount(place, counts)[place]
+        local = np.bincount(place, counts)[place] + (0 if others is None else others[place])
         known = find(overall.codes, codes[rows[example], f])
         elsewhere = np.append(overall.counts, 2)[known] - add_up(value[repeated[rows]], None, len(example))
         everywhere = np.maximum(elsewhere, 2) / max(overall.total, 1)

@@ -34,6 +34,10 @@ def share_out(hashes: Hashes, tasks: int) -> Ints:
     return ((hashes >> np.uint64(8) & np.uint64(0xFFFFFFFF)) * np.uint64(tasks) >> np.uint64(32)).view(np.int64)
 
 
+def lots_of(id_hash: Hashes) -> Array:
+    return (uniform(combine(id_hash, salt=4)) * LOTS).astype(np.uint32)
+
+
 def uniform(hashes: Hashes) -> Array:
     """Hashes as numbers from 0 to 1, for seeded samples."""
     return (hashes >> np.uint64(11)) * 2.0**-53

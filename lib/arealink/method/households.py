@@ -35,20 +35,25 @@ def dwelling_keys(layout: Layout) -> list[list[int]]:
     return keys
 
 
-def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes | None, repeats: Flags) -> Ints:
-    """For each record, the first row of its household.
+def dwellings(layout: Layout, codes: Hashes, within: Hashes, given: Hashes | None) -> list[Hashes]:
+    """Hashes, on any one of which two records share a dwelling.
 
     `within` (not 0) keeps files and localities apart. `given` is the hash of a household key from the file itself.
+    """
+    if given is not None:
+        return [combine(within, given)]
+    sets, phones = dwelling_keys(layout), [[f] for f in layout.with_role("phone")]
+    values = {f: codes[:, f] >> BAND_BITS for f in {*layout.with_role("unit")}.union(*sets)}
+    unit = [values[f] + np.uint64(1) for f in layout.with_role("unit")]  # no unit is a unit like any other
+    return [combine(within, *(values[f] for f in key), *([] if key in phones else unit)) for key in sets]
+
+
+def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes | None, repeats: Flags) -> Ints:
+    """For each record, the first row of its household, which is found from its `dwellings`.
+
     `repeats` are the records of sources that may list a person many times.
     """
-    values = (codes >> BAND_BITS).T
-    if given is not None:
-        keys = [combine(within, given)]
-    else:
-        unit = [values[f] + np.uint64(1) for f in layout.with_role("unit")]  # no unit is a unit like any other
-        phones = [[f] for f in layout.with_role("phone")]
-        keys = [combine(within, *values[key], *([] if key in phones else unit)) for key in dwelling_keys(layout)]
-    rows = np.arange(len(codes))
+    keys, rows = dwellings(layout, codes, within, given), np.arange(len(codes))
     if not keys:
         return rows
     leaders = []
@@ -57,12 +62,12 @@ def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes
         leaders.append(np.where(key != 0, example[group], rows))
     household = components(len(rows), np.tile(rows, len(keys)), np.concatenate(leaders))
     crowded = np.flatnonzero(np.bincount(household)[household] > LARGEST)
-    personal = values[layout.with_role(*PERSONAL)][:, crowded]
+    personal = (codes[crowded] >> BAND_BITS).T[layout.with_role(*PERSONAL)]
     known = repeats[crowded] & personal.any(axis=0)
     person = np.where(known, combine(known, *(personal + np.uint64(1))), combine(crowded + 1))
     too_many = _people_with(household[crowded], person) > LARGEST
     crowded, person = crowded[too_many], person[too_many]
-    surname = [values[f, crowded] for f in layout.with_role("surname")[:1]]
+    surname = [codes[crowded, f] >> BAND_BITS for f in layout.with_role("surname")[:1]]
     family = combine(household[crowded] + 1, *surname)
     example, group = number(family)
     small = (_people_with(group, person) <= LARGEST) & (family != 0)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from arealink.errors import InputError
 from arealink.method.arrays import Array, Floats, Ints, Levels
+from arealink.method.compare.layout import ABSENT, STATES_PER_INTEGER
 from arealink.method.decide.collective import CollectiveModel, Evidence, features_of
 from arealink.method.decide.learn import neutral
 from arealink.method.estimate.fitted import Pool, class_logs, match_log_odds, pooled_logs
@@ -153,6 +154,17 @@ def pair_log_odds(
                 area_logs(columns, pools, tables, k, area[rows], passes[rows], levels[rows])
             )
     return log_odds
+
+
+def log_odds_by_field(
+    columns: Columns, pools: Sequence[Pool], tables: pa.Table, pairing: Ints, areas: Ints, passes: Ints, pattern: Array
+) -> Floats:
+    """[fields + 1]: one pair's log odds with all its fields hidden, and then as each is revealed in turn."""
+    rows = len(columns.layout.fields) + 1
+    pairing, areas, passes, hidden = (np.repeat(each, rows, axis=0) for each in (pairing, areas, passes, pattern))
+    for k, slot in enumerate(columns.layout.slots):
+        hidden[: slot.field + 1, k // STATES_PER_INTEGER] |= np.uint32(ABSENT << 4 * (k % STATES_PER_INTEGER))
+    return pair_log_odds(columns, pools, tables, pairing, areas, passes, hidden)
 
 
 def scoring_area(areas: Ints, passes: Ints) -> Ints:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 from arealink.engines import Engine
 from arealink.method.compare.layout import Layout, lay_out
-from arealink.spec.linkage import Spec
+from arealink.spec.linkage import AREA, Spec
+from arealink.spec.source import Side
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,18 @@ class Job:
     @cached_property
     def layout(self) -> Layout:
         return lay_out(self.spec)
+
+
+def wanted_columns(spec: Spec, layout: Layout, side: Side) -> dict[str, str]:
+    """Each column that a file must have, and where the configuration asks for it."""
+    wanted = dict.fromkeys(filter(None, [spec.id_column(side)]), "id")
+    source = spec.source(side)
+    for compared, columns in layout.read_in(side):
+        where = {source.once_per: "once_per", AREA: AREA}.get(compared.name, "passes")
+        for column in columns:
+            wanted.setdefault(column, f"fields.{compared.name}" if compared.name in spec.fields else where)
+    others = {"household": spec.household_columns, "groups": layout.plain_columns(spec.groups)}
+    for where, named in (others | {"keep": [*source.keep], "drop": [*source.drop]}).items():
+        for column in named:
+            wanted.setdefault(column, where)
+    return wanted

@@ -1,48 +1,61 @@
 """A linkage: the stages in order."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from time import perf_counter
 from typing import Any, Literal
 
-from arealink import __version__
 from arealink.engines import Stored
 from arealink.engines.start import open_engine
 from arealink.errors import InputError
-from arealink.files.storage import Folder, read_bytes
+from arealink.files.storage import Folder, is_part
 from arealink.labels.stated import Stated, read_labels
 from arealink.method.compare.layout import lay_out
 from arealink.method.compare.similarities import similarity
 from arealink.method.estimate.table import Columns
 from arealink.method.linkage_model import LinkageModel, for_pairings
 from arealink.pipeline.compare import count
-from arealink.pipeline.decide import choose_cutoffs, decide, write_patterns
-from arealink.pipeline.decide.rows import TOTALS
-from arealink.pipeline.decide.summary import Summary
+from arealink.pipeline.decide import choose_cutoffs, write_patterns
+from arealink.pipeline.decide.person_ids import CHANGED, find_people
+from arealink.pipeline.decide.rows import Deciding
 from arealink.pipeline.estimate import estimate
 from arealink.pipeline.estimate.labelled_pairs import find_labels
 from arealink.pipeline.job import Job
 from arealink.pipeline.read import read
-from arealink.pipeline.read.inputs import Input, open_inputs
+from arealink.pipeline.read.inputs import Input, open_input, open_inputs
+from arealink.pipeline.read.updated import unchanged_since, with_updates
 from arealink.pipeline.resolve import resolve
+from arealink.pipeline.results import Reporter, copy_model, write_results
 from arealink.pipeline.score import score
 from arealink.pipeline.standardise import standardise
 from arealink.pipeline.standardise.limits import check_limits
 from arealink.progress import log
 from arealink.runs.earlier_formats import with_first_defaults
-from arealink.runs.ownership import FORMAT, SUMMARY
-from arealink.runs.saved_model import copy_models, load_models, model_digest
-from arealink.runs.writer import Run, check_destination, open_run
-from arealink.schemas import PAIRS, RECORDS
-from arealink.schemas.stages import Counted, Estimated, Labels, PatternTable, Read, Resolved, Scored, Standardised
+from arealink.runs.finished import Finished
+from arealink.runs.lookup import Lookup
+from arealink.runs.ownership import SUMMARY
+from arealink.runs.saved_model import load_models, model_digest
+from arealink.runs.writer import Run, check_destination, code_version, open_run
+from arealink.schemas import CHANGES, MEMBERS, RECORDS
+from arealink.schemas.stages import (
+    Counted,
+    Estimated,
+    Fitted,
+    Index,
+    Labels,
+    PatternTable,
+    Read,
+    Resolved,
+    Scored,
+    Standardised,
+)
 from arealink.spec.linkage import Spec
-from arealink.spec.source import Side
+from arealink.spec.source import Side, Source
 
 Until = Literal["patterns", "model", "pairs", "report"]
-Reporter = Callable[[Folder, dict[str, Any]], None]
 
 
 @dataclass(frozen=True)
@@ -70,11 +83,28 @@ class Stages:
     started: float
 
     @cached_property
+    def earlier(self) -> Finished | None:
+        """The results that the folder has."""
+        return Finished.at(self.run.folder.uri) if self.run.folder.has(SUMMARY) else None
+
+    @cached_property
     def read(self) -> Read:
-        work, files = partial(read, self.job.engine, self.inputs), [each.data.fingerprint for each in self.inputs]
+        """An input that is as it was before the folder's updates keeps them."""
+        job, earlier, index = self.job, self.earlier, None
+        with suppress(InputError):  # if work/ is gone then so are the updates, and the summary will say that
+            index = earlier.index if earlier and earlier.summary.get("updated") else None
+
+        def work(folder: Folder) -> Read:
+            rows = read(job.engine, self.inputs, folder)
+            if index is None:
+                return rows
+            kept, wanted = unchanged_since(job.engine, job.spec, rows, index), [each.wanted for each in self.inputs]
+            return with_updates(job.engine, job.spec, wanted, rows, index, kept)
+
+        files = [each.data.fingerprint for each in self.inputs]
         wanted = [[each.options.model_dump(), each.wanted] for each in self.inputs]
         contents = None if all(files) else lambda result: result.contents
-        return self.run.stage("read", None, [files, wanted], Read, work, contents)
+        return self.run.stage("read", None, [files, wanted, index and index.revision], Read, work, contents)
 
     @cached_property
     def standardised(self) -> Standardised:
@@ -91,7 +121,8 @@ class Stages:
 
     @cached_property
     def labels(self) -> Labels:
-        work = partial(find_labels, self.job, self.read, self.counted, self.stated)
+        lookup = Lookup(self.job.engine, self.job.spec, self.job.layout, self.counted.records, self.read.values)
+        work = partial(find_labels, self.job, lookup, self.stated)
         return self.run.stage("labels", "count", [list(self.stated.pairs.items()), self.stated.answers], Labels, work)
 
     @cached_property
@@ -123,9 +154,9 @@ class Stages:
             "patterns", "count", None, PatternTable, partial(work, self.standardised.areas, self.counted)
         )
 
-    def finish(self, until: Until, report: Reporter) -> dict[str, Any] | None:
+    def finish(self, until: Until, report: Reporter | None) -> dict[str, Any] | None:
         """Publish the results as far as `until`. From "pairs" on the run is finished, and its summary is returned."""
-        job, run, summary = self.job, self.run, None
+        job, run, summary, revision = self.job, self.run, None, 1
         last = {"patterns": "counted", "model": "estimated"}.get(until, "resolved")
         getattr(self, last)
         if last != "resolved" and run.folder.has(SUMMARY):
@@ -133,42 +164,68 @@ class Stages:
             return None
         draft = run.draft()
         tables = [write_patterns(job, self.standardised.areas, self.counted, draft)]
-        if until != "patterns":
-            draft.write_bytes("parameters.csv", read_bytes(f"{self.estimated.folder.uri}/parameters.csv"))
-            copy_models(self.estimated.folder, draft, self.scored.collective if last == "resolved" else [])
+        if until == "model":
+            copy_model(self.estimated.folder, draft)
         if last == "resolved":
-            summary, decided = self._decide(draft)
+            index = run.renew("index", self._index)
+            assert index is not None
+            fitted = Fitted(self.read, self.standardised, self.counted, self.labels, self.estimated, self.scored)
+            names = dict(zip(job.spec.sides, self.read.names, strict=True))
+            more = {
+                "inputs": {**names, "model": self.request.model, "labels": self.request.labels},
+                "configuration": job.spec.model_dump(mode="json", by_alias=True, exclude_unset=True),
+                "updates": [],
+            }
+            reporter, revision = report if until == "report" else None, index.revision
+            summary, decided = write_results(job, run, fitted, index, draft, more, self.started, reporter)
             tables += decided
-            if until == "report":
-                report(draft, summary)
-            draft.write_json(SUMMARY, summary)
-        run.publish(draft, {table.name: job.engine.parquet_files(table) for table in tables})
+            del self.earlier
+        run.publish(draft, {table.name: job.engine.parquet_files(table) for table in tables}, revision)
         return summary
 
-    def _decide(self, draft: Folder) -> tuple[dict[str, Any], list[Stored]]:
-        job, known, scored, start = self.job, self.standardised, self.scored, perf_counter()
+    def _index(self, folder: Folder) -> Index:
+        job, read, known, scored, labels = self.job, self.read, self.standardised, self.scored, self.labels
         cutoffs = choose_cutoffs(job, known, scored, self.resolved, self.estimated.unproposed_share)
-        outputs = decide(job, self.read, known.areas, scored, self.resolved, cutoffs, draft)
-        tables = [outputs.stored(PAIRS), outputs.stored(RECORDS)]
-        for table in tables:
-            if name := getattr(job.spec.output, table.name):
-                from arealink.engines.frames import write_table
+        before = self.earlier.summary if self.earlier else {}
+        parts, revision = [scored.records, self.resolved.edges], before.get("revision", 1) + bool(before)
+        deciding, earlier = Deciding(job.spec, job.layout, known.areas, scored.prior), self._earlier_ids(folder)
+        people = find_people(job.engine, deciding, cutoffs, parts, earlier, revision, folder)
+        datasets = [read.values, *parts, people.stored(MEMBERS), people.stored(CHANGES)]
+        return Index(
+            folder=folder,
+            parts={each.name: each.within(folder.parent).parts for each in datasets},
+            size=read.values.rows,
+            chunks=read.chunks,
+            sides=job.spec.sides,
+            updated=read.updated,
+            areas=known.areas,
+            prior=scored.prior,
+            unmatched=scored.unmatched,
+            cutoffs=cutoffs,
+            labels=[(*pair, match) for pair, match in zip(labels.pairs, labels.match.tolist(), strict=True)],
+            stated=[(*pair, match) for pair, (match, _) in self.stated.pairs.items()],
+            revision=revision,
+            changes=dict(people.get(CHANGED, {})),
+            warnings=[
+                f"The run no longer has its updates of {side}: that source is now just as its input has it."
+                for side in before.get("updated", ())
+                if side not in read.updated
+            ],
+            code=code_version(),
+        )
 
-                write_table(job.engine, table, name)
-        stages = self.read, known, self.counted, self.labels, self.estimated, scored
-        summary = Summary(job, *stages, cutoffs, outputs[TOTALS]).write(draft)
-        seconds = {"decide": round(perf_counter() - start, 2), "total": round(perf_counter() - self.started, 2)}
-        names = dict(zip(job.spec.sides, self.read.names, strict=True))
-        return {
-            "format": FORMAT,
-            "version": __version__,
-            **summary,
-            "engine": job.engine.name,
-            "seconds": self.run.seconds | seconds,
-            "inputs": {**names, "model": self.request.model, "labels": self.request.labels},
-            "configuration": job.spec.model_dump(mode="json", by_alias=True, exclude_unset=True),
-            "stages": self.run.stages,
-        }, tables
+    def _earlier_ids(self, folder: Folder) -> Stored | None:
+        """What is left of the folder's records/, if that has people's ids."""
+        if self.earlier is None or not (self.earlier.summary["format"] >= 3 or self.earlier.summary["deduplication"]):
+            return None
+        there, columns = self.run.folder / RECORDS.name, dict.fromkeys(("side", "id", "cluster"), "a run's results")
+        if not (
+            paths := tuple(f"{there.uri}/{name}" for name, size in there.files().items() if size and is_part(name))
+        ):
+            return None
+        return read(
+            self.job.engine, [open_input(self.job.engine, RECORDS.name, Source(path=paths), columns)], folder
+        ).values
 
 
 @contextmanager

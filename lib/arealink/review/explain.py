@@ -12,14 +12,14 @@ from arealink.labels.answers import latest, read_entries
 from arealink.method.arrays import Array, Ints
 from arealink.method.blocking import pass_keys
 from arealink.method.compare.encode import BAND_BITS
-from arealink.method.compare.layout import ABSENT, STATES_PER_INTEGER, Layout
+from arealink.method.compare.layout import Layout
 from arealink.method.decide.collective import features_of
 from arealink.method.decide.components import UNDECIDED, evidence_of, graph_of
 from arealink.method.decide.housemates import HOUSEHOLD_STATUSES
 from arealink.method.decide.rules import CONFIRMED, FIRST_RULE, Conflicts, answers
 from arealink.method.estimate.fitted import probability_of
 from arealink.method.estimate.table import Columns
-from arealink.method.linkage_model import area_tables, pair_log_odds
+from arealink.method.linkage_model import area_tables, log_odds_by_field
 from arealink.method.pair_tables import compare_listed, level_columns
 from arealink.method.tables import take, to_numpy
 from arealink.review.records import Candidate, Record, Records
@@ -196,16 +196,10 @@ def _alone(
 ) -> list[_Part]:
     """The chain rule: each field's weight is the change in the odds on revealing it after the fields before."""
     run, layout = records.run, records.run.layout
-    rows = len(layout.fields) + 1
-    hidden = np.repeat(pattern, rows, axis=0)
-    for k, slot in enumerate(layout.slots):
-        hidden[: slot.field + 1, k // STATES_PER_INTEGER] |= np.uint32(ABSENT << 4 * (k % STATES_PER_INTEGER))
     names, own = run.workings.areas, np.unique(areas[areas >= 0])
     models = run.models([names[area] for area in own])
-    alike = np.full(rows, pairing.number), np.repeat(areas, rows, axis=0), np.repeat(passes, rows)
-    log_odds = pair_log_odds(
-        Columns(layout), [each.pool for each in models], area_tables(models, names, own), *alike, hidden
-    )
+    pools, tables = [each.pool for each in models], area_tables(models, names, own)
+    log_odds = log_odds_by_field(Columns(layout), pools, tables, np.array([pairing.number]), areas, passes, pattern)
     levels = {name: column[0].as_py() for name, column in level_columns(layout, pattern, bands=True).items()}
     notes = [", ".join(filter(None, (levels[f"level_{n}"], levels.get(f"frequency_{n}")))) for n in layout.names]
     for f, name in enumerate(layout.names):

@@ -75,6 +75,8 @@ class Records:
             edges, left = workings.resolved.read(part), workings.component_records.of_task(part.task)["id"]
             first = to_numpy(edges["rows"])[:, 0]
             rows = np.flatnonzero(among(left, ids)[first] | among(edges["right_id"], ids))
+            if workings.members is not None:
+                rows = rows[np.isin(first[rows], to_numpy(workings.members.of_task(part.task)["row"]))]
             own = take(edges.select(["right_id", "probability", "pairing"]), rows)
             for row, edge in zip(rows, with_columns(own, left_id=take(left, first[rows])).to_pylist(), strict=True):
                 ends = [*zip(sources[edge["pairing"]].tolist(), (edge["left_id"], edge["right_id"]), strict=True)]

@@ -1,7 +1,7 @@
 """The one reader of a finished run, of any format."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -24,7 +24,8 @@ from arealink.runs.names import IDS, SOURCES, qualified, with_names
 from arealink.runs.ownership import FORMAT, SUMMARY, check_format, read_manifest
 from arealink.runs.saved_model import load_models
 from arealink.runs.stage_cache import load_stage
-from arealink.schemas.stages import Counted, Read, Resolved, Scored, Standardised
+from arealink.runs.writer import is_finished
+from arealink.schemas.stages import Fitted, Index
 from arealink.spec.linkage import Spec
 
 T = TypeVar("T")
@@ -42,6 +43,7 @@ class Workings:
     prior: Floats
     unmatched: Floats
     """Both are by pairing."""
+    members: Stored | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Finished:
     @staticmethod
     def at(place: str) -> "Finished":
         folder = Folder.at(place)
-        if not (folder.has(MARKER) and folder.has(SUMMARY)):
+        if not (folder.has(MARKER) and is_finished(folder)):
             raise InputError(f"{place} is not a finished run. Give the folder that `arealink link --out` wrote")
         check_format(folder)
         summary = folder.read_json(SUMMARY)
@@ -95,11 +97,23 @@ class Finished:
         """Each pairing's model, with at least these areas' parameters."""
         return load_models(f"{self.folder.uri}/model.json", areas)
 
-    def stage(self, name: str, kind: type[T]) -> T:
-        """A stage's result, in a run of today's format."""
-        if (result := load_stage(self.folder / "work" / self.summary["stages"][name], kind)) is None:
+    def stage(self, name: str, kind: type[T], *, whole: bool = True) -> T:
+        """A stage's result, in a run of today's format. Unless it is to be `whole`, its datasets may be gone."""
+        if (result := load_stage(self.folder / "work" / self.summary["stages"][name], kind, whole=whole)) is None:
             raise self._lost()
         return result
+
+    @cached_property
+    def index(self) -> Index:
+        index = self.stage("index", Index)
+        if not {*index.needed} <= (self.folder / "work").files().keys():
+            raise self._lost()
+        return index
+
+    def fitted(self) -> Fitted:
+        names = ("read", "standardise", "count", "labels", "estimate", "score")
+        kinds = (each.type for each in fields(Fitted))
+        return Fitted(*(self.stage(name, kind, whole=False) for name, kind in zip(names, kinds, strict=True)))  # type: ignore[arg-type]
 
     @cached_property
     def workings(self) -> Workings:
@@ -107,13 +121,15 @@ class Finished:
             if (found := earlier_workings(self.folder / "work", self.summary["stages"], version)) is None:
                 raise self._lost()
             return Workings(**found)
-        scored, areas = self.stage("score", Scored), self.stage("standardise", Standardised).areas
-        datasets = self.stage("read", Read).values, self.stage("count", Counted).records, scored.records
-        return Workings(*datasets, self.stage("resolve", Resolved).edges, areas, scored.prior, scored.unmatched)
+        own = self.index
+        return Workings(
+            own.values, own.records, own.records, own.edges, own.areas, own.prior, own.unmatched, own.members
+        )
 
     def find(self, column: str, wanted: pa.Array) -> pa.Table | None:
         """As `Lookup.find`."""
-        lookup = Lookup(LocalEngine(quiet=True), self.spec, self.layout, self.workings.partitions, self.workings.values)
+        own = self.workings
+        lookup = Lookup(LocalEngine(quiet=True), self.spec, self.layout, own.partitions, own.values, own.members)
         return lookup.find(column, wanted)
 
     def proposed(self, source: Ints, ids: pa.Array) -> Flags:

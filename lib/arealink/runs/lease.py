@@ -40,6 +40,12 @@ def leased(folder: Folder) -> Iterator[None]:
         folder.remove(own)
 
 
+def is_leased(folder: Folder) -> bool:
+    """Whether a run that may still be alive holds the folder."""
+    leases = ((name, info) for name, info in folder.entries(recursive=False) if _LEASE.fullmatch(name))
+    return any(not _has_ended(name) and time.time() - info.mtime_ns / 1e9 < LEASE_SECONDS for name, info in leases)
+
+
 def _outlast_others(folder: Folder, own: str) -> None:
     """Wait for the leases of killed runs to lapse. One that is renewed meanwhile belongs to a live run."""
 

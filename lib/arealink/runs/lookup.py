@@ -1,7 +1,7 @@
 """Finding a few records of a run by their ids."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,13 +11,15 @@ import pyarrow.compute as pc
 from arealink.engines import Engine, Inputs, Output, Step, Stored, Total
 from arealink.method.arrays import Ints
 from arealink.method.compare.layout import Layout
+from arealink.method.groups import live_rows
 from arealink.method.partitions import ROW, ROW_BITS
 from arealink.method.standardise import as_text
 from arealink.method.tables import among, take, texts, to_numpy, whole, with_columns
 from arealink.runs.names import Key
-from arealink.schemas import ORIGINS, PARTITIONS, VALUES
+from arealink.schemas import COMPONENT_RECORDS, MEMBERS, ORIGINS, PARTITIONS, RECORD_NUMBER, VALUES
 from arealink.spec.linkage import Spec
 
+_OUTCOME = {*COMPONENT_RECORDS.columns} - {*PARTITIONS.columns}
 _FOUND: Total[pa.Table] = Total("found", pa.concat_tables)
 
 
@@ -31,12 +33,14 @@ class Lookup:
     layout: Layout
     records: Stored
     values: Stored
+    members: Stored | None = None
+    """Which of the records still stand, if updates may have set some aside."""
 
     def find(self, column: str, wanted: pa.Array) -> pa.Table | None:
         """The records that have one of the `wanted` in a column, in order of source and number. None if none has."""
         search, describe = partial(_search, column, wanted), partial(_describe, self.spec, self.layout)
         outputs = self.engine.run([
-            Step("find records", self.records.tasks, search, [self.records], [ORIGINS]),
+            Step("find records", self.records.tasks, search, [replace(self.records, name=PARTITIONS.name), *filter(None, [self.members])], [ORIGINS]),
             Step("read their values", self.values.tasks, describe, [ORIGINS, self.values], [_FOUND]),
         ])  # fmt: skip
         found = outputs.get(_FOUND, None)
@@ -74,7 +78,9 @@ def as_written(cells: Sequence[pa.ChunkedArray]) -> pa.Array:
 
 def _search(column: str, wanted: pa.Array, _: int, inputs: Inputs) -> Iterator[Output]:
     if PARTITIONS in inputs:
-        records = take(inputs[PARTITIONS], among(inputs[PARTITIONS][column], wanted))
+        rows = live_rows(records := inputs[PARTITIONS], inputs.get(MEMBERS))
+        records = take(records, rows[among(records[column], wanted)[rows]])
+        records = records.select([name for name in records.column_names if name not in _OUTCOME])
         yield from ORIGINS.scatter(records, to_numpy(records["origin"]) >> ROW_BITS)
 
 
@@ -86,4 +92,5 @@ def _describe(spec: Spec, layout: Layout, _: int, inputs: Inputs) -> Iterator[Ou
             values[f"value_{compared.name}"] = as_written(
                 [table[name] for name in columns] or [pa.nulls(len(table), pa.string())]
             )
-        yield _FOUND.of(with_columns(records, **values))
+        emptied = to_numpy(table.column(-1).is_null()) & (table.column_names[-1] == RECORD_NUMBER)
+        yield _FOUND.of(take(with_columns(records, **values), ~emptied))

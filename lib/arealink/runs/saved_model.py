@@ -129,7 +129,7 @@ def model_digest(path: str) -> str:
 
 
 def _folder_of(path: str) -> Folder:
-    return Folder(Folder.at(path).uri.rpartition("/")[0])
+    return Folder.at(path).parent
 
 
 def _read_areas(place: Folder, wanted: Collection[str] | None) -> pa.Table:

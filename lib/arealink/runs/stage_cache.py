@@ -44,11 +44,12 @@ def commit_stage(folder: Folder, fingerprint: str, result: Any) -> None:
     folder.write_bytes(DONE, json.dumps(vars(Done(fingerprint, saved, sizes)), default=np.generic.item).encode())
 
 
-def load_stage(folder: Folder, kind: type[T], fingerprint: str | None = None) -> T | None:
-    """A stage's result. None if it is unfinished, has another `fingerprint`, or has since lost or damaged a file."""
+def load_stage(folder: Folder, kind: type[T], fingerprint: str | None = None, *, whole: bool = True) -> T | None:
+    """A stage's result. None if it is unfinished, has another `fingerprint`, or is to be `whole` and has since lost
+    or damaged a file."""
     try:
         done = TypeAdapter(Done).validate_python(folder.read_json(DONE))
-        if fingerprint not in (None, done.fingerprint) or not done.files.items() <= folder.files().items():
+        if fingerprint not in (None, done.fingerprint) or (whole and not done.files.items() <= folder.files().items()):
             return None
         datasets = (each.name for each in fields(kind) if each.type is Stored)  # type: ignore[arg-type]
         placed = {name: done.result[name] | {"folder": folder} for name in datasets}

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from arealink.errors import InputError, StorageError
 from arealink.files.storage import MARKER, Folder
 from arealink.progress import log
-from arealink.runs.lease import leased
+from arealink.runs.lease import is_leased, leased
 from arealink.runs.ownership import (
     RESULT_FILES,
     RESULTS,
@@ -31,11 +31,14 @@ from arealink.runs.ownership import (
     write_manifest,
 )
 from arealink.runs.stage_cache import DONE, commit_stage, load_stage, remove_stage
+from arealink.schemas import CHANGES, PATTERNS
+from arealink.schemas.stages import Index
 
 _PLAN, _CLEARING = "publish.json", "clearing"
 """Under work/: the draft is complete, and this is how to publish it; and the earlier results have yet to go."""
 _STAGE = re.compile(r"([a-z_]+)-[0-9a-f]{16}")
 _MOVES_AT_ONCE = 16
+_PATIENCE = 2_000
 T = TypeVar("T")
 
 
@@ -63,7 +66,7 @@ class Run:
         An input that is a table is known only once it has been read. Then `contents` gives its digest, and the work is
         dropped in favour of an earlier stage that has the same.
         """
-        start, state = time.perf_counter(), [depends_on, after and self.stages[after], _version()]
+        start, state = time.perf_counter(), [depends_on, after and self.stages[after], code_version()]
         found = None if contents else self._find(name, kind, _digest(state))
         if found is None:
             folder = (self.folder / "work" / (own := f"{name}-{uuid.uuid4().hex[:16]}")).create()
@@ -83,6 +86,21 @@ class Run:
         self.stages[name], self.seconds[name] = found[0], round(time.perf_counter() - start, 2)
         return found[1]
 
+    def renew(self, name: str, work: Callable[[Folder], T | None]) -> T | None:
+        """A stage that is made every time. If `work` fails or gives None, nothing is left of it."""
+        start, folder = (
+            time.perf_counter(),
+            (self.folder / "work" / (own := f"{name}-{uuid.uuid4().hex[:16]}")).create(),
+        )
+        try:
+            if (result := work(folder)) is not None:
+                commit_stage(folder, own, result)
+                self.stages[name], self.seconds[name] = own, round(time.perf_counter() - start, 2)
+        finally:
+            if self.stages.get(name) != own:
+                remove_stage(folder)
+        return result
+
     def _find(self, name: str, kind: type[T], fingerprint: str) -> tuple[str, T] | None:
         work = self.folder / "work"
         for own in (own for own in work.names() if (stage := _STAGE.fullmatch(own)) and stage[1] == name):
@@ -95,21 +113,32 @@ class Run:
         remove_stage(self.folder / "work" / "draft")
         return (self.folder / "work" / "draft").create()
 
-    def publish(self, draft: Folder, tables: Mapping[str, list[str]]) -> None:
+    def publish(
+        self, draft: Folder, tables: Mapping[str, list[str]], revision: int = 1, updated: Index | None = None
+    ) -> None:
         """Replace the results with the draft's small files, and with these files of each table.
 
-        Once this has begun, the next run completes it if this one cannot.
+        Those of changes/ join the earlier revisions'. With an `updated` index, patterns/ stays, and every dataset under
+        work/ that the index does not need goes. Once this has begun, the next run completes it if this one cannot.
         """
         work, sizes = self.folder / "work", draft.files()
-        moves = {f"{name}/part-{k:05}.parquet": file for name, some in tables.items() for k, file in enumerate(some)}
+        moves = {
+            f"{name}/part-{f'{revision:05}-' * (name == CHANGES.name)}{k:05}.parquet": file
+            for name, some in tables.items()
+            for k, file in enumerate(some)
+        }
         moves |= {name: name for name in RESULT_FILES if name in sizes}
         if lost := set(moves.values()) - sizes.keys():
             raise StorageError(f"{draft.uri}/{min(lost)} was written, but cannot be seen. Run the linkage again")
-        check_ours(self.folder, RESULTS)
+        check_ours(self.folder, [*RESULTS, *tables])
         stamps = {path: [stamp(draft, source, sizes[source])] for path, source in moves.items()}
         work.write_bytes(_CLEARING, b"")
         stages = list(self.stages.values()) if SUMMARY in moves else work.names()
-        work.write_json(_PLAN, {"moves": moves, "stamps": stamps, "stages": stages})
+        plan: dict[str, Any] = {"moves": moves, "stamps": stamps, "stages": stages}
+        if updated is not None:
+            holders = {path.partition("/")[0] for path in updated.needed}
+            plan |= {"stages": sorted({*stages, *holders}), "needed": updated.needed}
+        work.write_json(_PLAN, plan)
         _complete_publishing(self.folder)
 
 
@@ -120,11 +149,12 @@ def _complete_publishing(folder: Folder) -> None:
         return
     plan, waiting, clearing = work.read_json(_PLAN), draft.files(), work.has(_CLEARING)
     moves: dict[str, str] = plan["moves"]
+    replaced = [name for name in RESULTS if name != PATTERNS.name or "needed" not in plan]
     # A draft that has lost a file since the run was killed is given up, and its results are made again.
     if all(source in waiting or (not clearing and folder.has(path)) for path, source in moves.items()):
         if clearing:
-            others = {path: own for path, own in read_manifest(folder).items() if path.split("/")[0] not in RESULTS}
-            remove_ours(folder, RESULTS)
+            others = {path: own for path, own in read_manifest(folder).items() if path.split("/")[0] not in replaced}
+            remove_ours(folder, replaced)
             write_manifest(folder, others | plan["stamps"])
             work.remove(_CLEARING)
         else:
@@ -137,8 +167,27 @@ def _complete_publishing(folder: Folder) -> None:
                 list(pool.map(lambda path: draft.move(moves[path], folder, path), due))
         for name in filter(_STAGE.fullmatch, set(work.names()) - set(plan["stages"])):
             remove_stage(work / name)
+        for name in plan["stages"] if "needed" in plan else ():
+            (work / name).remove_parts(but={path.removeprefix(f"{name}/") for path in plan["needed"]})
     remove_stage(draft)
     work.remove(_PLAN)
+
+
+def is_finished(folder: Folder) -> bool:
+    """Whether a run folder has results. If a run is publishing them this waits, and if one was killed while it did so
+    this completes it."""
+    for _ in range(_PATIENCE):
+        publishing = (folder / "work").has(_PLAN)
+        if folder.has(SUMMARY):
+            return True
+        if not publishing and not (folder / "work").has(_PLAN):
+            return folder.has(SUMMARY)
+        if is_leased(folder):
+            time.sleep(0.05)
+        else:
+            with open_run(folder):
+                pass
+    return False
 
 
 def check_destination(folder: Folder) -> None:
@@ -188,7 +237,7 @@ def _digest(state: Any) -> str:
 
 
 @cache
-def _version() -> str:
+def code_version() -> str:
     """A digest of the code behind the stages, which changes with every release and every edit."""
 
     def sources(place: Traversable) -> bytes:

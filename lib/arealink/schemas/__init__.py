@@ -10,15 +10,17 @@ from arealink.spec.linkage import MAX_SOURCES
 # read
 
 VALUES = Kept("values", "*:*")
-"""The wanted columns as the input has them and, as the last column, each record's number in its file."""
+RECORD_NUMBER = "#record"
+"""The wanted columns as the input has them and, as the last column, each record's number in its file. A row that an
+update has corrected or removed is null throughout."""
 
 # standardise
 
 _COMPARED = "source:int8 codes:uint64[] text_*:string sound_*:uint64 rarity_*:string suffixes:int8[]"
 """What the kernel compares. `method.compare.encode` describes these columns, and `method.standardise.stand_ins` the
 `suffixes`."""
-_RECORD = f"id:string group_*:string {_COMPARED}"
-ENCODED = Kept("encoded", f"{_RECORD} household_key*:uint64")
+_RECORD = f"id:string group_*:string household_key*:uint64 {_COMPARED}"
+ENCODED = Kept("encoded", _RECORD)
 """The standardised records, part for part and row for row with `VALUES`."""
 IDS = Shuffled("ids", "source:int8 hash:uint64 id:string file:int32 row:int64")
 BLOCK_KEYS = Shuffled("block_keys", "passes:int8 key:uint64")
@@ -28,12 +30,12 @@ VALUE_COUNTS = Shuffled("value_counts", "kind:int16 code:uint64 count:int64")
 
 # compare
 
-_PLACED = "hash:uint64 area:int32 locality:int32 origin:int64"
+_PLACED = "hash:uint64 area:int32 origin:int64"
 """`hash` is of the id. `origin` is the record's part of `VALUES`, above ROW_BITS bits that hold its row there."""
 _NUMBERED = "number:int64 household:int64"
 """`number` is the record's partition, above ROW_BITS bits that hold its row there. A household has its first
 member's."""
-PLACED = Shuffled("placed", f"{_RECORD} household_key*:uint64 {_PLACED}")
+PLACED = Shuffled("placed", f"{_RECORD} {_PLACED} locality:int32")
 PARTITIONS = Kept("partitions", f"{_RECORD} {_PLACED} {_NUMBERED}")
 """Every record once, with its neighbours. From here on its `codes` include their frequency bands."""
 RANDOM_RECORDS = Shuffled("random_records", f"{_COMPARED} area:int32 number:int64")
@@ -64,9 +66,13 @@ AREA_TABLES = Kept("area_tables", "area:int64 shares:double[] tables:double[] pa
 
 WANTED = Shuffled("wanted", "passes:int8 key:int64 log_odds:double pairing:int16")
 """The patterns whose pairs each comparison task is to pick out."""
-_EDGE = "ends:int64[] areas:int32[] log_odds:double passes:int8 pattern:uint32[] answer:int8 pairing:int16 worth:float"
+_EDGE = (
+    "ends:int64[] areas:int32[] log_odds:double passes:int8 pattern:uint32[] answer:int8 pairing:int16 worth:float "
+    "shift:float"
+)
 """An edge is a pair that may be a match. `ends` are its records' numbers. `method.decide.rules` describes `answer`.
-`worth` is how many edges it stands for: 1, unless `method.compare.thinning` has left some out."""
+`worth` is how many edges it stands for: 1, unless `method.compare.thinning` has left some out. `shift` is what
+`method.decide.batches` adds to its log odds, if an update found it."""
 PICKED = Shuffled("picked", _EDGE)
 COMPARED_ONLY = Shuffled("compared_only", "number:int64")
 """Records that were in some pair, but in no edge."""
@@ -105,7 +111,7 @@ ROOTS = Kept("roots", "pieces:int64[]")
 """A piece, and the lowest piece that it is so far known to be joined to."""
 COMPONENT_BRIDGES = Shuffled("component_bridges", _BRIDGE)
 JOINED = Shuffled("joined", "piece:int64 component:int64 draw:uint64")
-_IN_COMPONENT = f"{_RECORD} hash:uint64 area:int32 number:int64 {_OUTCOME}"
+_IN_COMPONENT = f"{_RECORD} {_PLACED} number:int64 {_OUTCOME}"
 MOVED_RECORDS = Shuffled("moved_records", _IN_COMPONENT)
 MOVED_EDGES = Shuffled("moved_edges", SURVIVORS.schema)
 COMPONENT_RECORDS = Kept("component_records", _IN_COMPONENT)
@@ -124,13 +130,36 @@ PROPOSALS = Shuffled("proposals", f"{COMPONENT_EDGES.schema} task:int32")
 """Pairs that only their households propose. They go to their area's partition for their log odds, and back."""
 RESOLVED = Kept(
     "resolved",
-    "rows:int64[] areas:int32[] right_id:string passes:int8 pattern:uint32[] answer:int8 hash:uint64 active:bool "
-    "together:bool household_status:int8[] proposed:bool log_odds:double collective_log_odds:double probability:double "
-    "linkable:bool duplicate:float[] pairing:int16",
+    f"{_EDGE} rows:int64[] right_id:string hash:uint64 active:bool together:bool household_status:int8[] proposed:bool "
+    "collective_log_odds:double probability:double linkable:bool duplicate:float[]",
 )
 """The edges with their final probabilities, part for part with `COMPONENT_RECORDS`. `collective_log_odds` are by the
 collective model, before rivals compete. Only an edge within a likeliest cluster is `linkable`. `duplicate` is the
 probability that an end repeats another record of a source that should list each person once."""
+
+# index. A `key` is a record's source and id
+
+MEMBERS = Kept("members", "number:int64 group:int32 row:int32 cluster:string")
+"""Part for part with `COMPONENT_RECORDS`, and by number: its records that no update has since linked again, each with its
+`row` and its person's id; and, with the row -1, the records elsewhere in their groups. See `method.groups`."""
+UNNAMED_MEMBERS = Kept("unnamed_members", MEMBERS.schema)
+"""The same, where each cluster is still named after its first record."""
+EARLIER = Kept("earlier", "side:string id:string cluster:string *:*")
+"""Records with the ids that their people had in the revision before."""
+KEYED_EARLIER = Shuffled("keyed_earlier", "key:string before:string")
+KEYED_MEMBERS = Shuffled("keyed_members", "key:string part:int32 row:int32 cluster:string")
+BY_EARLIER_ID = Shuffled("by_earlier_id", f"{KEYED_MEMBERS.schema} before:string")
+BY_CLUSTER = Shuffled("by_cluster", f"{BY_EARLIER_ID.schema} inherits:int64")
+"""Where a record's cluster inherits its earlier id, `inherits` is how many records bring that id there. Otherwise 0."""
+PERSON_IDS = Shuffled("person_ids", "row:int32 cluster:string")
+
+# An update
+
+PROBED = Kept("probed", _EDGE)
+"""The batch's edges with each part of the run, and then with itself."""
+GATHERED_RECORDS = Shuffled("gathered_records", f"{_IN_COMPONENT} cluster:string")
+GATHERED_EDGES = Shuffled("gathered_edges", _EDGE)
+"""The groups that the batch touches."""
 
 # The results, which docs/outputs.md describes
 
@@ -148,11 +177,16 @@ RECORDS = Kept(
     "partner_source:string",
     "parquet",
 )
+CHANGES = Kept(
+    "changes",
+    "revision:int32 change:string side:string id:string cluster_before:string cluster_after:string",
+    "parquet",
+)
 PATTERNS = Kept(
     "patterns", "area:string pass:string level_*:string frequency_*:string count:int64 source_*:string", "parquet"
 )
 
-# An export. A `key` is a record's source and id
+# An export
 
 RESULTS = Kept("results", "*:*")
 """A copy of the run's records and pairs."""
@@ -167,7 +201,7 @@ EXPORTED = Kept("exported", "cluster:string *:*")
 
 # Looking into a run
 
-ORIGINS = Shuffled("origins", PARTITIONS.schema)
+ORIGINS = Shuffled("origins", "origin:int64 *:*")
 """Records that were asked for by id, on their way to their part of `VALUES`."""
 KEYED_ROWS = Shuffled("keyed_rows", "passes:int8 key:uint64 source:int8 part:int32 row:int32")
 REACHED_ROWS = Shuffled("reached_rows", "source:int8 row:int32")

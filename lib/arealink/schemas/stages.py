@@ -4,23 +4,28 @@ The last entry of an array by area, which area -1 reaches, is for records with n
 A list of `Pairing...` results has an entry for each pairing, by its number.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from arealink.engines import Stored
+from arealink.engines import Kept, Stored
+from arealink.engines.datasets import Part
 from arealink.files.storage import Folder
 from arealink.files.unused import Unused
 from arealink.method.arrays import Array, Flags, Floats, Hashes, Ints
 from arealink.method.decide.collective import CollectiveModel
+from arealink.method.decide.cutoffs import PairCutoffs
 from arealink.method.decide.people import People
 from arealink.method.estimate.check import Check
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.labelled import Labelled
 from arealink.method.frequency import Common
+from arealink.method.grouping import find
 from arealink.method.partitions import Partitions
+from arealink.method.standardise import Reading
 from arealink.method.tasks import BlockSizes, ComparisonTasks
-from arealink.spec.source import Pairing
+from arealink.schemas import COMPONENT_RECORDS, MEMBERS, RESOLVED, VALUES
+from arealink.spec.source import Pairing, Side
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,18 @@ class Chunk:
     """Of the file or the table."""
     offset: int = 0
     """What to add to its records' numbers. A DataFrame's are known only once all its partitions are counted."""
+    batch: bool = False
+    """Whether an update brought it. It then has all its file's columns."""
+
+
+@dataclass(frozen=True)
+class Updated:
+    """What updates have done to one source."""
+
+    touched: Hashes
+    """Of the ids that they added, corrected or removed."""
+    digests: dict[str, int]
+    """Of each column of its input before them."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,8 @@ class Read:
     unused: list[Unused]
     contents: str
     """A digest of the inputs that are tables, which is the same however they are partitioned."""
+    updated: dict[Side, Updated] = field(default_factory=dict)
+    """The sources whose updates these values include."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +89,13 @@ class Standardised:
     blocks: list[BlockSizes]
     """For each pass. A pair that several passes propose counts in each."""
     unused: list[Unused]
+    readings: list[dict[str, Reading]]
+    """How each source writes each field."""
+
+    def area_of(self, codes: Hashes) -> Ints:
+        """The number of the area that has each code, or -1."""
+        order = np.argsort(self.area_codes)
+        return np.append(order, -1)[find(self.area_codes[order], codes)].astype(np.int32)
 
     def of(self, pairing: Pairing) -> Ints:
         """[2, areas + 1]: the records of a pairing's left and right source."""
@@ -116,6 +142,8 @@ class Labels:
     passes: Ints
     pattern: Array
     pairing: Ints
+    pairs: list[tuple[str, str]]
+    """As labels name them."""
     warnings: list[str]
 
     def proposed(self, pairing: Pairing) -> Labelled:
@@ -179,6 +207,8 @@ class Scored:
     unmatched: Floats
     prior: Floats
     """For each pairing, as `area_priors` gives them."""
+    least: Floats
+    """For each pairing, as `least_log_odds` gives it."""
     weights: Floats
     """[3, WEIGHT_BINS]: the expected pairs of each class, by weight."""
     too_low: Floats
@@ -190,6 +220,74 @@ class Scored:
 @dataclass(frozen=True)
 class Resolved:
     edges: Stored
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What the last full linkage learned. After an update, the datasets that these list may be gone."""
+
+    read: Read
+    known: Standardised
+    counted: Counted
+    labels: Labels
+    estimated: Estimated
+    scored: Scored
+
+
+@dataclass(frozen=True)
+class Index:
+    """One revision of a run's records: all that its results are written from, and that an update changes."""
+
+    folder: Folder
+    parts: dict[str, tuple[Part, ...]]
+    """By dataset. They lie in this stage's folder and in earlier ones, so their paths are from work/."""
+    size: int
+    """How many records it has."""
+    chunks: list[Chunk]
+    sides: tuple[Side, ...]
+    updated: dict[Side, Updated]
+    areas: list[str]
+    prior: Floats
+    unmatched: Floats
+    cutoffs: PairCutoffs
+    labels: list[tuple[str, str, bool]]
+    stated: list[tuple[str, str, bool]]
+    """The labelled pairs that were applied, and those of them that came from a file."""
+    revision: int
+    changes: dict[str, int]
+    """How many records each kind of change gave another person's id in this revision."""
+    warnings: list[str]
+    code: str
+    """A digest of the code that standardised the records."""
+
+    def stored(self, dataset: Kept) -> Stored:
+        return Stored(dataset.name, self.folder.parent, self.parts.get(dataset.name, ()))
+
+    @property
+    def values(self) -> Stored:
+        return self.stored(VALUES)
+
+    @property
+    def records(self) -> Stored:
+        return self.stored(COMPONENT_RECORDS)
+
+    @property
+    def edges(self) -> Stored:
+        return self.stored(RESOLVED)
+
+    @property
+    def members(self) -> Stored:
+        return self.stored(MEMBERS)
+
+    @property
+    def needed(self) -> list[str]:
+        return [part.file for parts in self.parts.values() for part in parts]
+
+    @property
+    def files(self) -> list[str]:
+        """Those that are in this stage's folder, by their paths from it."""
+        own = f"{self.folder.uri.rpartition('/')[2]}/"
+        return [path.removeprefix(own) for path in self.needed if path.startswith(own)]
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,7 @@ class Weighing:
             if len(own := np.flatnonzero(to_numpy(edges["pairing"]) == pairing.number)):
                 evidence = evidence_of(of_pairing(edges.select([*_EVIDENCE, "pairing"]), pairing))
                 log_odds[own] = features_of(self.columns, self.pools[pairing.number], evidence).log_odds(learned)
+                log_odds[own] += to_numpy(edges["shift"])[own]
                 graph = graph_of(pairing, self.unmatched[pairing.number], records, rows[own], answer[own])
                 weight[own] = graph.weights(log_odds[own], learned)
                 duplicate[own] = duplicate_probabilities(graph, weight[own], learned, conflicts)
@@ -170,7 +171,7 @@ class Weighing:
         linkable, duplicate = np.ones(len(edges), bool), np.zeros((len(edges), 2), np.float32)
         conflicts, own = (
             Conflicts.of(self.spec, self.columns.layout, records),
-            take(edges.select([*_EVIDENCE, "answer", "pairing", "worth", "rows"]), active),
+            take(edges.select([*_EVIDENCE, "answer", "pairing", "worth", "shift", "rows"]), active),
         )
         weighed, log_odds[active], duplicate[active] = self._weigh(
             collective, records, conflicts, own, to_numpy(own["rows"])

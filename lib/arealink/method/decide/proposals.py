@@ -60,6 +60,7 @@ def _in_pairing(
     return with_columns(
         with_pairing(table, pairing),
         worth=np.ones(len(new), np.float32),
+        shift=np.zeros(len(new), np.float32),
         bound=np.zeros(len(new)),
         active=yes,
         together=yes,

@@ -13,8 +13,7 @@ from arealink.method.compare.rarity import with_rarity
 from arealink.method.estimate import design, household_prior
 from arealink.method.estimate.counts import Counts, stack, summed
 from arealink.method.frequency import with_bands
-from arealink.method.grouping import find
-from arealink.method.hashing import LOTS, combine, hash_text, uniform
+from arealink.method.hashing import combine, hash_text, lots_of, uniform
 from arealink.method.households import LARGEST, find_households
 from arealink.method.pair_tables import compared_columns
 from arealink.method.partitions import ROW_BITS, Partitions
@@ -35,10 +34,7 @@ def place_records(
 ) -> Iterator[Output]:
     records = inputs[ENCODED]
     codes, id_hash = to_numpy(records["codes"]), hash_text(records["id"])
-    area = np.full(len(records), -1, np.int32)
-    if layout.area is not None:
-        order = np.argsort(known.area_codes)
-        area[:] = np.append(order, -1)[find(known.area_codes[order], codes[:, layout.area])]
+    area = np.full(len(records), -1, np.int32) if layout.area is None else known.area_of(codes[:, layout.area])
     locality = partitions.locality(layout, area, codes, id_hash, known.crowded).astype(np.int32)
     origin = (part << ROW_BITS) + np.arange(len(records))
     records = with_columns(records, hash=id_hash, area=area, locality=locality, origin=origin)
@@ -55,16 +51,19 @@ def fill_partition(
     # Within a locality records go by the hash of their id, so that the order of the input's rows leaves no trace.
     records = take(records, np.argsort(locality.astype(np.uint64) << np.uint64(44) | id_hash >> np.uint64(20)))
     locality, source, id_hash, codes = (to_numpy(records[name]) for name in ("locality", "source", "hash", "codes"))
-    given = None
-    if spec.household_columns:
-        given, records = to_numpy(records["household_key"]), records.drop_columns("household_key")
+    given = to_numpy(records["household_key"]) if spec.household_columns else None
     within = combine(np.int64(len(spec.sides)) * locality + source + 1)
     household = find_households(layout, codes, within, given, ~np.array(spec.once)[source])
     codes = with_bands(codes, dict(zip(layout.banded, known.common, strict=True)), locality, source, household)
     first = partition << ROW_BITS
-    records = with_columns(records, codes=codes, number=first + np.arange(len(records)), household=first + household)
+    records = with_columns(
+        records,
+        codes=codes,
+        number=first + np.arange(len(records)),
+        household=first + household,
+    )
     records = with_rarity(records, dict(zip(layout.by_words, known.vocabularies, strict=True)))
-    yield PARTITIONS.part(records)
+    yield PARTITIONS.part(records.drop_columns("locality"))
 
     slim = compared_columns(records)
     drawn = uniform(combine(id_hash[household], salt=3)) * known.records.sum() < household_prior.SAMPLED_RECORDS
@@ -82,7 +81,7 @@ def fill_partition(
             [design.sampled_sums(layout, records, keys, p, each, spec.pairings) for p, each in enumerate(known.blocks)]
         )
     )
-    lot = (uniform(combine(id_hash, salt=4)) * LOTS).astype(np.uint32)
+    lot = lots_of(id_hash)
     sides = (np.isin(source, [each.sources[end] for each in spec.pairings]) for end in (0, 1))
     rows, task, as_left, as_right = route(tasks, keys, *sides)
     yield from COPIES.scatter(slim, task, rows, as_left=as_left, as_right=as_right, lot=lot[rows])

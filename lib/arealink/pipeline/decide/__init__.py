@@ -19,7 +19,7 @@ from arealink.method.tables import named, table_of, to_numpy
 from arealink.pipeline.decide.rows import TOTALS, Deciding, decide_and_write
 from arealink.pipeline.job import Job
 from arealink.schemas import COUNTS, PAIRS, PATTERNS, RECORDS, RESOLVED
-from arealink.schemas.stages import Counted, Read, Resolved, Scored, Standardised
+from arealink.schemas.stages import Counted, Index, Resolved, Scored, Standardised
 from arealink.spec.linkage import Spec
 
 _HISTOGRAM: Total[Floats] = Total("histogram", added)
@@ -44,15 +44,15 @@ def choose_cutoffs(
     return PairCutoffs(np.resize(chosen.link, areas), np.resize(chosen.review, areas), chosen.unmet)
 
 
-def decide(
-    job: Job, read: Read, areas: list[str], scored: Scored, resolved: Resolved, cutoffs: PairCutoffs, draft: Folder
-) -> Outputs:
+def decide(job: Job, index: Index, draft: Folder) -> Outputs:
     """`PAIRS`, `RECORDS` and `TOTALS`. As many records must come out as went in."""
-    work = partial(decide_and_write, Deciding(job.spec, job.layout, areas, scored.prior), cutoffs)
-    reads = [scored.records, resolved.edges]
-    outputs = job.engine.run([Step("decide", scored.records.tasks, work, reads, [PAIRS, RECORDS, TOTALS])], draft)
-    if (written := outputs.stored(RECORDS).rows) != read.values.rows:
-        raise StorageError(f"{read.values.rows:,} records were read, but {written:,} decided. Link into a new folder")
+    work, reads = (
+        partial(decide_and_write, Deciding.of(job, index), index.cutoffs),
+        [index.records, index.edges, index.members],
+    )
+    outputs = job.engine.run([Step("decide", index.records.tasks, work, reads, [PAIRS, RECORDS, TOTALS])], draft)
+    if (written := outputs.stored(RECORDS).rows) != index.size:
+        raise StorageError(f"{index.size:,} records were read, but {written:,} decided. Link into a new folder")
     return outputs
 
 

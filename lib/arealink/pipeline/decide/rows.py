@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,14 +30,18 @@ from arealink.method.decide.rules import CONFIRMED, FIRST_RULE, Conflicts, contr
 from arealink.method.decide.totals import Decided, Outcomes, Sums, merge_sums, sum_up
 from arealink.method.estimate.fitted import probability_of
 from arealink.method.grouping import add_up
+from arealink.method.groups import live_rows, only
 from arealink.method.pair_tables import level_columns, record_keys
 from arealink.method.tables import named, table_of, take, to_arrow, to_numpy, whole, with_columns
-from arealink.schemas import COMPONENT_RECORDS, PAIRS, RECORDS, RESOLVED
+from arealink.pipeline.job import Job
+from arealink.schemas import COMPONENT_RECORDS, MEMBERS, PAIRS, RECORDS, RESOLVED
+from arealink.schemas.stages import Index
 from arealink.spec.linkage import Spec
 
 BY_HOUSEHOLD, BY_LABEL = "household", "label"
 """The `pass` of a pair that no pass proposed."""
 FLAGS = DUPLICATE, LABELLED, RULED, CONFLICT = "likely duplicate", "labelled", "rule", "conflict"
+_UNREAD = ("text_", "sound_", "rarity_", "household", "origin", "member", "component", "draw", "open", "hash")
 TOTALS: Total[Sums] = Total("sums", merge_sums)
 
 
@@ -46,6 +51,10 @@ class Deciding:
     layout: Layout
     areas: list[str]
     prior: Floats
+
+    @staticmethod
+    def of(job: Job, index: Index) -> "Deciding":
+        return Deciding(job.spec, job.layout, index.areas, index.prior)
 
     def edges(self, inputs: Inputs) -> tuple[pa.Table, Ints]:
         """A partition's edges with both their ids, and each one's area: its left record's, or else its right record's.
@@ -64,27 +73,28 @@ class Deciding:
         return with_columns(edges, left_id=left_id, right_id=right_id), area
 
 
+def cluster_names(deciding: Deciding, cutoffs: PairCutoffs, inputs: Inputs) -> pa.Array:
+    """Each record's cluster, named after its first record."""
+    records, sides = inputs[COMPONENT_RECORDS], deciding.spec.sides
+    joined = _decide(deciding, cutoffs, records, *deciding.edges(inputs)).joined
+    names = record_keys(named(to_numpy(records["source"]), sides), records["id"]) if sides[1:] else records["id"]
+    return whole(take(names, _leaders(records, joined)[joined]))
+
+
 def decide_and_write(deciding: Deciding, cutoffs: PairCutoffs, _: int, inputs: Inputs) -> Iterator[Output]:
     if COMPONENT_RECORDS not in inputs:
         return
     spec, layout, records = deciding.spec, deciding.layout, inputs[COMPONENT_RECORDS]
-    table, area = deciding.edges(inputs)
-    rows, log_odds, probability, answer, passes, pairing, duplicate = (
-        to_numpy(table[name])
-        for name in ("rows", "log_odds", "probability", "answer", "passes", "pairing", "duplicate")
+    records = records.select([name for name in records.column_names if not name.startswith(_UNREAD)])
+    records, resolved = only(records, inputs[RESOLVED], live_rows(records, inputs[MEMBERS]))
+    table, area = deciding.edges(Inputs({COMPONENT_RECORDS.name: records, RESOLVED.name: resolved}))
+    edges, decision, tied, conflict, cluster, joined, status, duplicate = _decide(
+        deciding, cutoffs, records, table, area
     )
-    edges, source = Edges(rows, probability_of(log_odds), probability, answer), to_numpy(records["source"])
-    decision, tied, conflict, cluster = _decide(
-        deciding, records, table, edges, cutoffs.link[area], cutoffs.review[area]
-    )
-    rivalry = np.isin(source, [each.sources for each in spec.pairings if any(each.exclusive)])
-    status = record_status(edges, decision, to_numpy(records["compared"]), to_numpy(records["best_alone"]), rivalry)
-    # A duplicate belongs to the person whose other record has taken its partner.
-    duplicate = duplicate * (status[rows[:, ::-1]] == LINKED) * (status[rows] != LINKED)
-    edge, end = np.nonzero(duplicate >= SURE_ALONE)
-    repeats, joined, flagged = rows[edge, end], cluster.copy(), np.full(len(records) + 1, -1)
-    joined[repeats], status[repeats] = cluster[rows[edge, 1 - end]], LOST
-    flagged[rows[conflict]], flagged[rows[tied]], flagged[repeats] = FLAGS.index(CONFLICT), 0, 0
+    rows, probability, answer, source = edges.rows, edges.probability, edges.answer, to_numpy(records["source"])
+    log_odds, passes, pairing = (to_numpy(table[name]) for name in ("log_odds", "passes", "pairing"))
+    flagged = np.full(len(records) + 1, -1)
+    flagged[rows[conflict]], flagged[rows[tied]], flagged[rows[duplicate >= SURE_ALONE]] = FLAGS.index(CONFLICT), 0, 0
     flags = [conflict, np.abs(answer) >= FIRST_RULE, answer != 0, tied | (duplicate >= SURE_ALONE).any(axis=1)]
     passes = np.where(passes >= 0, passes, len(layout.passes) + (np.abs(answer) == CONFIRMED))
     listed = (probability >= FLOOR) | (edges.alone >= FLOOR) | (answer > -FIRST_RULE) & (answer != 0) | conflict
@@ -118,7 +128,7 @@ def decide_and_write(deciding: Deciding, cutoffs: PairCutoffs, _: int, inputs: I
         partner=partner,
         probability=partner_probability,
         flag=named(flagged[:-1], FLAGS),
-        cluster=take(record_keys(side, records["id"]) if spec.sides[1:] else records["id"], leader),
+        cluster=inputs[MEMBERS]["cluster"].drop_null(),
         partner_source=partner_source,
     )
     yield RECORDS.part(written)
@@ -130,7 +140,39 @@ def decide_and_write(deciding: Deciding, cutoffs: PairCutoffs, _: int, inputs: I
     yield TOTALS.of(sum_up(spec, layout, len(deciding.areas), records, outcomes, decided))
 
 
-def _decide(
+class _Decisions(NamedTuple):
+    edges: Edges
+    decision: Ints
+    tied: Flags
+    """Whether an edge is tied with a rival."""
+    conflict: Flags
+    cluster: Ints
+    joined: Ints
+    """Each record's cluster as links join it, and then as duplicates do too."""
+    status: Ints
+    duplicate: Floats
+    """[edges, 2]"""
+
+
+def _decide(deciding: Deciding, cutoffs: PairCutoffs, records: pa.Table, table: pa.Table, area: Ints) -> _Decisions:
+    rows, log_odds, probability, answer, duplicate = (
+        to_numpy(table[name]) for name in ("rows", "log_odds", "probability", "answer", "duplicate")
+    )
+    edges = Edges(rows, probability_of(log_odds), probability, answer)
+    decision, tied, conflict, cluster = _link(deciding, records, table, edges, cutoffs.link[area], cutoffs.review[area])
+    rivalry = np.isin(
+        to_numpy(records["source"]), [each.sources for each in deciding.spec.pairings if any(each.exclusive)]
+    )
+    status = record_status(edges, decision, to_numpy(records["compared"]), to_numpy(records["best_alone"]), rivalry)
+    # A duplicate belongs to the person whose other record has taken its partner.
+    duplicate = duplicate * (status[rows[:, ::-1]] == LINKED) * (status[rows] != LINKED)
+    edge, end = np.nonzero(duplicate >= SURE_ALONE)
+    joined = cluster.copy()
+    joined[rows[edge, end]], status[rows[edge, end]] = cluster[rows[edge, 1 - end]], LOST
+    return _Decisions(edges, decision, tied, conflict, cluster, joined, status, duplicate)
+
+
+def _link(
     deciding: Deciding, records: pa.Table, table: pa.Table, edges: Edges, link: Floats, review: Floats
 ) -> tuple[Ints, Flags, Flags, Ints]:
     """Each edge's decision, whether it is tied with a rival, whether it is a conflict, and each record's cluster."""

@@ -10,7 +10,6 @@ from arealink.files.sheets import write_sheet
 from arealink.files.storage import Folder
 from arealink.method.arrays import Floats
 from arealink.method.compare.layout import EXACT
-from arealink.method.decide.cutoffs import PairCutoffs
 from arealink.method.decide.error_rates import ErrorRates, by_name
 from arealink.method.decide.priors import WEIGHT_BINS
 from arealink.method.decide.rule import STATUSES
@@ -19,11 +18,12 @@ from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER,
 from arealink.method.linkage_model import LinkageModel
 from arealink.method.pair_tables import about
 from arealink.method.tables import table_of, take, texts, to_arrow
+from arealink.pipeline.decide.person_ids import KINDS
 from arealink.pipeline.decide.rows import BY_HOUSEHOLD, BY_LABEL, CONFLICT, DUPLICATE
 from arealink.pipeline.job import Job
 from arealink.runs.saved_model import load_models
 from arealink.schemas import EVERY_PASS, NO_AREA
-from arealink.schemas.stages import Counted, Estimated, Labels, Read, Scored, Standardised
+from arealink.schemas.stages import Counted, Estimated, Index, Labels, Read, Scored, Standardised
 
 NO_VALUE = "(missing)"
 
@@ -37,7 +37,7 @@ class Summary:
     labels: Labels
     estimated: Estimated
     scored: Scored
-    cutoffs: PairCutoffs
+    index: Index
     sums: Sums
 
     def write(self, draft: Folder) -> dict[str, Any]:
@@ -62,7 +62,7 @@ class Summary:
             spec=self.job.spec,
             sums=self.sums.areas.sum(axis=0),
             pairings=self.sums.pairings,
-            cutoff=float(np.median(self.cutoffs.link)),
+            cutoff=float(np.median(self.index.cutoffs.link)),
             too_low=float(self.scored.too_low.sum()),
             unproposed_share=fitted.unproposed_share,
             required=next((each.required for each in fitted.pairings if each.required), None),
@@ -86,7 +86,11 @@ class Summary:
         return columns
 
     def _areas(self) -> Any:
-        fitted, cutoffs, pairs = self.estimated.pairings[self._leading], self.cutoffs, self.counted.pairs.sum(axis=1)
+        fitted, cutoffs, pairs = (
+            self.estimated.pairings[self._leading],
+            self.index.cutoffs,
+            self.counted.pairs.sum(axis=1),
+        )
         shares = np.column_stack([fitted.shares[:, :OTHER], fitted.shares[:, OTHER:].sum(axis=1)])
 
         def weight(probability: Floats) -> Floats:
@@ -106,7 +110,7 @@ class Summary:
             converged=fitted.converged,
             flags=texts([*fitted.flags, ""]),
         )
-        return take(table, self.known.records.any(axis=0) | (pairs > 0))
+        return take(table, by_name(self.sums.areas, len(self.job.spec.sides))["records"].any(axis=0) | (pairs > 0))
 
     def _summary(self) -> dict[str, Any]:
         spec, known, layout = self.job.spec, self.known, self.job.layout
@@ -137,6 +141,9 @@ class Summary:
             "review": int(total["review"]),
             "status": {side: {status: int(by_source[status][s]) for status in STATUSES} for s, side in sides},
             "people": int(by_source["people"].sum()),
+            "revision": self.index.revision,
+            "changes": {kind: self.index.changes.get(kind, 0) for kind in KINDS},
+            "updated": list(self.index.updated),
             "duplicates": {side: int(by_source["duplicates"][s]) for s, side in sides if spec.once[s]},
             "pairings": self._pairings(),
             "rules": [
@@ -167,11 +174,12 @@ class Summary:
             "labels": {"match": int(match.sum()), "nonmatch": int((~match).sum())},
             "warnings": [
                 *failures,
+                *self.index.warnings,
                 *self.labels.warnings,
                 *self._warnings(total),
                 *(each.warning for each in unused),
                 *self.estimated.warnings,
-                *self.cutoffs.unmet,
+                *self.index.cutoffs.unmet,
             ],
         }
 
@@ -277,7 +285,7 @@ class Summary:
             ],
             "missing": {
                 "fields": list(layout.names),
-                "overall": (1 - self.known.present.sum(axis=0) / self.known.records.sum()).round(4).tolist(),
+                "overall": _missing(self.sums.areas.sum(axis=0), sources),
                 "areas": dict(
                     zip(
                         [*self.known.areas, NO_AREA], (_missing(sums, sources) for sums in self.sums.areas), strict=True

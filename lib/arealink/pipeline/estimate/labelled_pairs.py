@@ -15,15 +15,15 @@ from arealink.method.tables import to_numpy
 from arealink.pipeline.job import Job
 from arealink.runs.lookup import Lookup, as_arrays, rows_of, values_of
 from arealink.runs.names import Pair, keys_of, pairing_of
-from arealink.schemas.stages import Counted, Labels, Read
+from arealink.schemas.stages import Labels
 
 
-def find_labels(job: Job, read: Read, counted: Counted, stated: Stated, _: Folder) -> Labels:
+def find_labels(job: Job, lookup: Lookup, stated: Stated, _: Folder) -> Labels:
     if not stated.pairs and not stated.answers:
         return _no_labels(job, [])
     pairs = list(dict.fromkeys([*stated.pairs, *(answer.pair for answer in stated.answers)]))
     source, ids = as_arrays([key for pair in pairs for key in keys_of(job.spec, pair)])
-    records = Lookup(job.engine, job.spec, job.layout, counted.records, read.values).find("id", ids)
+    records = lookup.find("id", ids)
     left, right = rows_of(records, source, ids).reshape(-1, 2).T
     rows = np.array([row for _, row in stated.pairs.values()], int)
     check_found(stated.name, rows, left[: len(rows)], right[: len(rows)])
@@ -56,13 +56,14 @@ def find_labels(job: Job, read: Read, counted: Counted, stated: Stated, _: Folde
         passes,
         pattern,
         np.array([pairings[pair] for pair in matches]),
+        list(matches),
         warnings,
     )
 
 
 def _no_labels(job: Job, warnings: list[str]) -> Labels:
     none, patterns = np.zeros(0, np.int64), np.zeros((0, job.layout.pattern_width), np.uint32)
-    return Labels(none, none, none.astype(bool), none.reshape(0, 2), none, patterns, none, warnings)
+    return Labels(none, none, none.astype(bool), none.reshape(0, 2), none, patterns, none, [], warnings)
 
 
 def _still_holding(

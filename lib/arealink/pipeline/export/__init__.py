@@ -22,9 +22,11 @@ from arealink.pipeline.job import Job
 from arealink.pipeline.read import read
 from arealink.pipeline.read.digest import HashSums, digest, hash_sums
 from arealink.pipeline.read.inputs import Input, open_input, open_inputs
+from arealink.pipeline.read.updated import still_there, with_updates
 from arealink.pipeline.standardise.encoding import encoders
 from arealink.runs.finished import Finished
 from arealink.runs.names import SOURCES, qualified
+from arealink.runs.ownership import FORMAT
 from arealink.runs.stage_cache import remove_stage
 from arealink.runs.writer import open_run
 from arealink.schemas import EXPORTED, VALUES
@@ -57,11 +59,19 @@ def exported(engine: Engine, run: Finished, spec: Spec, tables: Mapping[Side, An
     inputs, job = open_inputs(engine, spec, tables, others=rows != "people"), Job(engine, spec)
     with ExitStack() as stack:
         stack.enter_context(open_run(run.folder))
-        linked = run.stage("read", Read)
         # Named as a stage is, so that the next run clears it away if this process is killed.
         folder = (run.folder / "work" / f"export-{uuid.uuid4().hex[:16]}").create()
         stack.callback(remove_stage, folder)
         originals = read(engine, inputs, folder)
+        linked = (
+            run.stage("read", Read)
+            if run.summary["format"] < FORMAT
+            else replace(originals, values=run.index.values, chunks=run.index.chunks)
+        )
+        if run.summary.get("updated"):
+            originals = with_updates(
+                engine, spec, [own.wanted for own in inputs], originals, run.index, run.index.updated
+            )
         schemas = _check_unchanged(engine, inputs, originals, linked)
         results = read(engine, _open_results(engine, run, pairs=rows == "links" and run.summary["links"] > 0), folder)
         readings = [own.readings for own in encoders(spec, job.layout, originals)] if rows == "people" else []
@@ -114,6 +124,6 @@ def _look_at(engine: Engine, values: Read, wanted: Sequence[Wanted]) -> list[lis
 
 
 def _look(sources: Sequence[int], wanted: Sequence[Wanted], task: int, inputs: Inputs) -> Iterator[Output]:
-    table = inputs[VALUES]
+    table = still_there(inputs[VALUES])
     columns = table.schema.remove(table.num_columns - 1)
     yield _SEEN.of([_Seen(task, hash_sums(table.select(sorted(wanted[sources[task]]))), columns)])

@@ -20,7 +20,7 @@ from arealink.method.standardise.strings import sub
 from arealink.method.tables import among, named, table_of, take, texts, to_numpy, whole, with_columns
 from arealink.pipeline.export.best_values import KEY, best_values, candidate_values
 from arealink.pipeline.export.columns import cast, conformed, free_name, shared_schema
-from arealink.pipeline.standardise.ids import ids_of
+from arealink.pipeline.ids import ids_of
 from arealink.runs.names import SOURCES, qualified
 from arealink.schemas import (
     CLUSTER_LINKS,

@@ -27,7 +27,7 @@ from arealink.method.tables import take, to_arrow, with_columns
 from arealink.pipeline.read.digest import HashSums, digest, hash_sums
 from arealink.pipeline.read.filter import passes_filter
 from arealink.pipeline.read.inputs import Carried, Input, Tabular
-from arealink.schemas import VALUES
+from arealink.schemas import RECORD_NUMBER, VALUES
 from arealink.schemas.stages import Chunk, Read
 from arealink.spec.source import Side, Source
 
@@ -92,7 +92,7 @@ def _noted(outputs: Outputs) -> list[tuple[Part | None, _Note]]:
 
 def _filtered(side: Side, options: Source, table: pa.Table, rows: Ints, note: _Note) -> Iterator[Output]:
     """A part of `VALUES`, from some rows of an input and their numbers."""
-    table, passing = table.append_column("#record", to_arrow(rows)), passes_filter(options, table)
+    table, passing = table.append_column(RECORD_NUMBER, to_arrow(rows)), passes_filter(options, table)
     yield _UNUSED.of([*count_unused(side, note.name, "filtered out", {None: int((~passing).sum())})])
     if passing.any():
         yield VALUES.part(table if passing.all() else take(table, passing))

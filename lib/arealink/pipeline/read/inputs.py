@@ -12,8 +12,9 @@ from arealink.files.columns import Wanted, WithOthers
 from arealink.files.places import Place, find, fingerprint
 from arealink.files.sources import Opened, check_places, open_source, reads
 from arealink.files.storage import Folder, reachable
-from arealink.method.compare.layout import Layout, lay_out
-from arealink.spec.linkage import AREA, Spec
+from arealink.method.compare.layout import lay_out
+from arealink.pipeline.job import wanted_columns
+from arealink.spec.linkage import Spec
 from arealink.spec.source import Side, Source
 
 
@@ -47,21 +48,6 @@ class Input:
     data: Opened | Carried | Tabular
     numbered: bool = False
     """Whether its records' ids are their rows' numbers."""
-
-
-def wanted_columns(spec: Spec, layout: Layout, side: Side) -> dict[str, str]:
-    """Each column that a file must have, and where the configuration asks for it."""
-    wanted = dict.fromkeys(filter(None, [spec.id_column(side)]), "id")
-    source = spec.source(side)
-    for compared, columns in layout.read_in(side):
-        where = {source.once_per: "once_per", AREA: AREA}.get(compared.name, "passes")
-        for column in columns:
-            wanted.setdefault(column, f"fields.{compared.name}" if compared.name in spec.fields else where)
-    others = {"household": spec.household_columns, "groups": layout.plain_columns(spec.groups)}
-    for where, named in (others | {"keep": [*source.keep], "drop": [*source.drop]}).items():
-        for column in named:
-            wanted.setdefault(column, where)
-    return wanted
 
 
 def open_inputs(engine: Engine | None, spec: Spec, tables: Mapping[Side, Any], *, others: bool = False) -> list[Input]:

@@ -32,15 +32,17 @@ def resolve(job: Job, counted: Counted, estimated: Estimated, scored: Scored, fo
     weighing, components = Weighing(job.spec, columns, pools, scored.unmatched), [scored.records, scored.edges]
     final = partial(weighing.final_probabilities, scored.collective, scored.people, unexplained)
     proposing = [
-        Step("propose pairs", n, partial(_propose, job.spec, job.layout, counted.partitions), components, [PROPOSALS]),
-        Step("score proposals", n, partial(_score, columns, pools),
+        Step("propose pairs", n, partial(propose_pairs, job.spec, job.layout, counted.partitions), components, [PROPOSALS]),
+        Step("score proposals", n, partial(score_proposals, columns, pools),
              [PROPOSALS, estimated.area_tables], [PROPOSALS], light=True),
     ] * job.spec.model.households  # fmt: skip
-    last = Step("resolve", n, partial(_resolve, final), [*components, *[PROPOSALS] * bool(proposing)], [RESOLVED])
+    last = Step(
+        "resolve", n, partial(resolve_components, final), [*components, *[PROPOSALS] * bool(proposing)], [RESOLVED]
+    )
     return Resolved(job.engine.run([*proposing, last], folder).stored(RESOLVED))
 
 
-def _propose(spec: Spec, layout: Layout, partitions: Partitions, task: int, inputs: Inputs) -> Iterator[Output]:
+def propose_pairs(spec: Spec, layout: Layout, partitions: Partitions, task: int, inputs: Inputs) -> Iterator[Output]:
     if COMPONENT_RECORDS in inputs:
         new = household_proposals(spec, layout, inputs[COMPONENT_RECORDS], inputs[COMPONENT_EDGES])
         area = scoring_area(to_numpy(new["areas"]), to_numpy(new["passes"]))
@@ -48,7 +50,7 @@ def _propose(spec: Spec, layout: Layout, partitions: Partitions, task: int, inpu
         yield from PROPOSALS.scatter(new, to, task=np.full(len(new), task, np.int32))
 
 
-def _score(columns: Columns, pools: Sequence[Pool], _: int, inputs: Inputs) -> Iterator[Output]:
+def score_proposals(columns: Columns, pools: Sequence[Pool], _: int, inputs: Inputs) -> Iterator[Output]:
     if PROPOSALS in inputs:
         new = inputs[PROPOSALS]
         pairs = (to_numpy(new[name]) for name in ("pairing", "areas", "passes", "pattern"))
@@ -56,16 +58,18 @@ def _score(columns: Columns, pools: Sequence[Pool], _: int, inputs: Inputs) -> I
         yield from PROPOSALS.scatter(with_columns(new, log_odds=log_odds), to_numpy(new["task"]))
 
 
-def _resolve(final: Callable[[pa.Table, pa.Table], dict[str, Array]], _: int, inputs: Inputs) -> Iterator[Output]:
+def resolve_components(
+    final: Callable[[pa.Table, pa.Table], dict[str, Array]], _: int, inputs: Inputs
+) -> Iterator[Output]:
     if COMPONENT_RECORDS not in inputs:
         return
     edges = inputs[COMPONENT_EDGES]
     if PROPOSALS in inputs:
-        edges = pa.concat_tables([edges, inputs[PROPOSALS].drop_columns("task").sort_by("hash")]).combine_chunks()
+        edges = pa.concat_tables([edges, inputs[PROPOSALS].select(edges.column_names).sort_by("hash")]).combine_chunks()
     found = final(inputs[COMPONENT_RECORDS], edges)
     likely_alone = probability_of(to_numpy(edges["log_odds"])) >= FLOOR
     kept = (found["probability"] >= FLOOR / 100) | likely_alone | found["duplicate"].any(axis=1)
     kept |= (to_numpy(edges["answer"]) != 0) & (to_numpy(edges["active"]) | (to_numpy(edges["answer"]) > -FIRST_RULE))
     proposed = np.arange(len(edges)) >= len(inputs[COMPONENT_EDGES])
     edges = with_columns(edges, proposed=proposed, **found)
-    yield RESOLVED.part(take(edges.drop_columns(["bound", "ends", "worth"]), kept))
+    yield RESOLVED.part(take(edges.drop_columns("bound"), kept))

@@ -18,7 +18,6 @@ from arealink.method.decide.rules import CONFIRMED, REJECTED
 from arealink.method.estimate.fitted import match_log_odds, pooled_logs
 from arealink.method.estimate.table import Columns
 from arealink.method.linkage_model import LinkageModel as LinkageModel
-from arealink.method.tables import take
 from arealink.pipeline.job import Job
 from arealink.pipeline.score import regroup
 from arealink.pipeline.score.edges import TOO_LOW, WEIGHTS, Scoring, edges_of, pick_pairs, score_patterns
@@ -40,7 +39,6 @@ def score(
     pools, fits = [model.pool for model in models], zip(spec.pairings, estimated.pairings, strict=True)
     priors = [area_priors(pairing, known.of(pairing), fit.matches, fit.crossing) for pairing, fit in fits]
     unmatched, prior = map(np.array, zip(*priors, strict=True))
-    scoring = Scoring(spec, job.layout, unmatched, prior, min(SAMPLED_RECORDS / all_records, 1.0))
     least, rates = np.zeros((2, len(pools)))
     for k, (pairing, counts) in enumerate(zip(spec.pairings, (each.pool for each in counted.pairings), strict=True)):
         logs, sizes = (
@@ -49,6 +47,7 @@ def score(
         )
         least[k] = least_log_odds(match_log_odds(logs), counts.count, int(sizes.sum()) // (1 + pairing.within))
         rates[k] = max(estimated.matches[k], 0.5) / max(pairing.all_pairs(*sizes), 1) * all_records
+    scoring = Scoring(spec, job.layout, unmatched, prior, least, min(SAMPLED_RECORDS / all_records, 1.0))
     ends, answer = np.stack([labels.left, labels.right], axis=1), np.where(labels.match, CONFIRMED, REJECTED)
     labelled = edges_of(
         ends, labels.areas, estimated.label_log_odds, labels.passes, labels.pattern, answer, labels.pairing
@@ -59,11 +58,11 @@ def score(
     rounds = [follow(partial(regroup.follow_pointers, False), [data.POINTERS], [data.POINTERS])] * (ROUNDS - 1)
     rounds.append(follow(partial(regroup.follow_pointers, True), [data.POINTERS], [data.ROOTS, regroup.CHANGED]))
     pruned = found = job.engine.run([
-        Step("score patterns", n, partial(score_patterns, scoring, pools, least),
+        Step("score patterns", n, partial(score_patterns, scoring, pools),
              [counted.counts, estimated.area_tables], [data.WANTED, WEIGHTS, TOO_LOW]),
         Step("pick pairs", len(counted.tasks), partial(pick_pairs, scoring, labelled),
              [counted.task_records, counted.similarities, data.WANTED], [data.PICKED, data.COMPARED_ONLY]),
-        Step("weigh rivals", n, partial(lower_bounds, scoring, take(labelled, ends[:0, 0])),
+        Step("weigh rivals", n, partial(lower_bounds, scoring),
              [records, data.PICKED], [data.CANDIDATES, data.OWN_LOWER, data.FAR_LOWER]),
         Step("weigh housemates", n, partial(upper_bounds, scoring),
              [records, data.CANDIDATES, data.OWN_LOWER, data.FAR_LOWER],
@@ -106,6 +105,7 @@ def score(
         people=people,
         unmatched=unmatched,
         prior=prior,
+        least=least,
         weights=pruned.get(WEIGHTS, np.zeros((3, len(WEIGHT_BINS)))),
         too_low=pruned.get(TOO_LOW, np.zeros(prior.shape[1])),
         cut=gathered.get(regroup.CUT, 0),

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.engines import Inputs, Output, Total, added
-from arealink.method.arrays import Array, Floats, Ints
+from arealink.method.arrays import Array, Flags, Floats, Ints, Levels
 from arealink.method.compare.layout import EXACT, Layout
 from arealink.method.compare.thinning import thinned
+from arealink.method.compare.tile import Pairs
 from arealink.method.decide.collective import lift_of
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.priors import WEIGHT_BINS
@@ -27,6 +28,7 @@ from arealink.method.partitions import ROW_BITS
 from arealink.method.tables import table_of, take, to_numpy
 from arealink.schemas import AREA_TABLES, COMPARED_ONLY, COUNTS, PICKED, SIMILARITIES, TASK_RECORDS, WANTED
 from arealink.spec.linkage import Spec
+from arealink.spec.source import Pairing
 
 WEIGHTS: Total[Floats] = Total("weights", added)
 TOO_LOW: Total[Floats] = Total("too low", added)
@@ -41,8 +43,16 @@ class Scoring:
     unmatched: Floats
     prior: Floats
     """For each pairing, as `area_priors` gives them."""
+    least: Floats
+    """For each pairing, as `least_log_odds` gives it."""
     sample_rate: float
     """The share of the components that the collective model is learned from."""
+
+    def wanted(self, pairing: int, area: Ints, levels: Levels, log_odds: Floats) -> Flags:
+        """The patterns that could end with a probability worth writing."""
+        least = np.maximum(np.log(FLOOR) - lift_of(self.unmatched[pairing]).sum(axis=0), self.least[pairing])
+        trusted = (levels[:, trusted_fields(self.spec, self.layout)] == EXACT).any(axis=1)
+        return np.asarray((log_odds >= least[area]) | trusted)
 
     def by_end(self, name: str, pairing: Ints) -> Array:
         """[edges, 2]: `exclusive`, `slots` or `sources` of each edge's pairing."""
@@ -54,9 +64,9 @@ class Scoring:
         return 1 + max(max(each.slots) for each in self.spec.pairings)
 
 
-def score_patterns(scoring: Scoring, pools: Sequence[Pool], least: Floats, _: int, inputs: Inputs) -> Iterator[Output]:
-    """Tell each comparison task which of its patterns could end with a probability worth writing."""
-    columns, trusted = Columns(scoring.layout), trusted_fields(scoring.spec, scoring.layout)
+def score_patterns(scoring: Scoring, pools: Sequence[Pool], _: int, inputs: Inputs) -> Iterator[Output]:
+    """Tell each comparison task which of its patterns are wanted."""
+    columns = Columns(scoring.layout)
     for k, pairing in enumerate(scoring.spec.pairings if COUNTS in inputs else ()):
         if not len(table := of_pairing(inputs[COUNTS], pairing)):
             continue
@@ -64,8 +74,7 @@ def score_patterns(scoring: Scoring, pools: Sequence[Pool], least: Floats, _: in
         levels = columns.levels(counts.pattern)
         logs = area_logs(columns, pools, inputs.get(AREA_TABLES), k, area, counts.passes, levels)
         log_odds = match_log_odds(logs)
-        kept = log_odds >= np.maximum(np.log(FLOOR) - lift_of(scoring.unmatched[k]).sum(axis=0), least[k])[area]
-        kept |= (levels[:, trusted] == EXACT).any(axis=1)
+        kept = scoring.wanted(k, area, levels, log_odds)
         row = np.cumsum(to_numpy(table["first"])) - 1
         wanted = table_of(passes=table["passes"], key=table["key"], log_odds=log_odds[row], pairing=table["pairing"])
         yield from WANTED.scatter(wanted, to_numpy(table["task"])[kept[row]], np.flatnonzero(kept[row]))
@@ -89,28 +98,56 @@ def pick_pairs(scoring: Scoring, labelled: pa.Table, task: int, inputs: Inputs) 
         return
     spec, layout, records = scoring.spec, scoring.layout, inputs[TASK_RECORDS]
     own, conflicts = TaskPairs(layout, records, inputs.get(SIMILARITIES)), Conflicts.of(spec, layout, records)
-    number, area, codes, lot = (to_numpy(records[name]) for name in ("number", "area", "codes", "lot"))
+    number = to_numpy(records["number"])
     passes, keys, log_odds, pairings = map(to_numpy, inputs[WANTED].columns) if WANTED in inputs else np.zeros((4, 0))
     compared, kept, edges = np.zeros(len(records), bool), np.zeros(len(records), bool), [labelled.slice(0, 0)]
     for k, pairing in enumerate(spec.pairings):
         for p, pairs, similarities in own.of(pairing):
             compared[pairs.left] = compared[pairs.right] = True
-            if not (wanted := (passes == p) & (pairings == k)).any():
-                continue
-            pick = partial(own.comparer.pick, pairs, keys[wanted], similarities)
-            # Elsewhere each edge is a rival, or is itself the result, so none can stand for another.
-            repeats = spec.clustered and not any(pairing.exclusive)
-            for found, worth in thinned(pick, log_odds[wanted] > 0, lot) if repeats else zip(pick(), repeat(1.0)):
-                kept[found.left] = kept[found.right] = True
-                ends = np.stack([found.left, found.right], axis=1)
-                answer, odds = answers(spec, layout, conflicts, codes, ends), log_odds[wanted][found.key_row]
-                edges.append(edges_of(number[ends], area[ends], odds, p, found.pattern, answer, k, worth))
-    table = pa.concat_tables(edges)
-    if len(labelled):
-        picked, stated = (combine(*(to_numpy(each["ends"]).T + 1)) for each in (table, labelled))
-        table = take(table, ~np.isin(picked, stated))
-    yield from _to_partitions(table)
+            if (wanted := (passes == p) & (pairings == k)).any():
+                found = picked_edges(
+                    spec, own, conflicts, pairing, p, pairs, similarities, keys[wanted], log_odds[wanted]
+                )
+                for table, rows in found:
+                    kept[rows] = True
+                    edges.append(table)
+    yield from _to_partitions(without(pa.concat_tables(edges), labelled))
     yield from COMPARED_ONLY.scatter(table_of(number=number[compared & ~kept]), number[compared & ~kept] >> ROW_BITS)
+
+
+def picked_edges(
+    spec: Spec,
+    task: TaskPairs,
+    conflicts: Conflicts,
+    pairing: Pairing,
+    p: int,
+    pairs: Pairs,
+    similarities: Levels,
+    keys: Ints,
+    log_odds: Floats,
+) -> Iterator[tuple[pa.Table, Ints]]:
+    """The pairs of pass p that have one of the `keys`, in batches of edges, each with its records' rows [edges, 2]."""
+    number, area, codes, lot = (to_numpy(task.records[name]) for name in ("number", "area", "codes", "lot"))
+    pick = partial(task.comparer.pick, pairs, keys, similarities)
+    # Elsewhere each edge is a rival, or is itself the result, so none can stand for another.
+    repeats = spec.clustered and not any(pairing.exclusive)
+    for found, worth in thinned(pick, log_odds > 0, lot) if repeats else zip(pick(), repeat(1.0)):
+        rows = np.stack([found.left, found.right], axis=1)
+        answer, odds = answers(spec, task.comparer.layout, conflicts, codes, rows), log_odds[found.key_row]
+        yield edges_of(number[rows], area[rows], odds, p, found.pattern, answer, pairing.number, worth), rows
+
+
+def without(edges: pa.Table, others: pa.Table) -> pa.Table:
+    """The edges whose pairs are not among the others."""
+    if not len(others):
+        return edges
+    own, far = (combine(*(to_numpy(each["ends"]).T + 1)) for each in (edges, others))
+    return take(edges, ~np.isin(own, far))
+
+
+def no_edges(layout: Layout) -> pa.Table:
+    two, none = np.zeros((0, 2), np.int64), np.zeros(0)
+    return edges_of(two, two, none, 0, np.zeros((0, layout.pattern_width), np.uint32), two[:, 0], 0)
 
 
 def edges_of(
@@ -132,6 +169,7 @@ def edges_of(
         answer=answer.astype(np.int8),
         pairing=np.broadcast_to(pairing, len(ends)).astype(np.int16),
         worth=np.broadcast_to(worth, len(ends)).astype(np.float32),
+        shift=np.zeros(len(ends), np.float32),
     )
 
 

@@ -28,7 +28,7 @@ from arealink.method.grouping import add_up
 from arealink.method.hashing import combine, uniform
 from arealink.method.partitions import ROW, ROW_BITS
 from arealink.method.tables import table_of, take, to_numpy, whole, with_columns
-from arealink.pipeline.score.edges import Scoring
+from arealink.pipeline.score.edges import Scoring, no_edges
 from arealink.pipeline.score.regroup import find_pieces
 from arealink.schemas import (
     CANDIDATES,
@@ -99,10 +99,10 @@ class _Ends:
         return values
 
 
-def lower_bounds(scoring: Scoring, no_edges: pa.Table, partition: int, inputs: Inputs) -> Iterator[Output]:
+def lower_bounds(scoring: Scoring, partition: int, inputs: Inputs) -> Iterator[Output]:
     if PARTITIONS not in inputs:
         return
-    edges = (inputs.pop(PICKED) if PICKED in inputs else no_edges).combine_chunks()
+    edges = (inputs.pop(PICKED) if PICKED in inputs else no_edges(scoring.layout)).combine_chunks()
     ends = to_numpy(edges["ends"])
     crossing = ends[:, 0] >> ROW_BITS != ends[:, 1] >> ROW_BITS
     edges = take(edges, np.append(np.flatnonzero(~crossing), np.flatnonzero(crossing)[np.lexsort(ends[crossing].T)]))

@@ -155,7 +155,7 @@ def _in_components(inputs: Inputs) -> pa.Table:
         row = find(to_numpy(joined["piece"]), to_numpy(known["component"]))
         for name in ("component", "draw"):
             known[name] = np.where(row >= 0, to_numpy(joined[name])[row], to_numpy(known[name]))
-    return with_columns(inputs[PARTITIONS].drop_columns(["origin", "locality"]), **known)
+    return with_columns(inputs[PARTITIONS], **known)
 
 
 def _row_of(numbers: Ints, wanted: Ints) -> Ints:

@@ -21,9 +21,9 @@ from arealink.method.hashing import combine, hash_text, share_out
 from arealink.method.partitions import crowded, neighbourhoods
 from arealink.method.tables import table_of, to_numpy
 from arealink.method.tasks import BlockSizes, measure_blocks, merge_blocks
+from arealink.pipeline.ids import check_ids
 from arealink.pipeline.job import Job
 from arealink.pipeline.standardise.encoding import AreaCounts, Encoder, encoders
-from arealink.pipeline.standardise.ids import check_ids
 from arealink.schemas import BLOCK_KEYS, ENCODED, IDS, VALUE_COUNTS, VALUES
 from arealink.schemas.stages import Chunk, Read, Standardised
 from arealink.spec.source import Pairing
@@ -45,7 +45,8 @@ def standardise(job: Job, read: Read, folder: Folder) -> Standardised:
     layout, parts = job.layout, len(read.chunks)
     tasks = job.spec.work.partitions or max(job.engine.cores, -(-parts // PARTS_MEASURED_TOGETHER))
     shuffled = [IDS, BLOCK_KEYS, VALUE_COUNTS]
-    encode = partial(_encode, encoders(job.spec, layout, read), read.chunks, tasks)
+    by_source = encoders(job.spec, layout, read)
+    encode = partial(_encode, by_source, read.chunks, tasks)
     outputs = job.engine.run([
         Step("standardise", parts, encode, [read.values],
              [ENCODED, *shuffled, _AREAS, _PRESENT, _UNPARSED, _KEYED, _UNUSED]),
@@ -74,6 +75,7 @@ def standardise(job: Job, read: Read, folder: Folder) -> Standardised:
         crowded=crowded(places),
         blocks=outputs[_BLOCKS],
         unused=add_up_unused(outputs[_UNUSED]),
+        readings=[dict(each.readings) for each in by_source],
     )
 
 

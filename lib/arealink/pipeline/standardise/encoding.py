@@ -1,7 +1,7 @@
 """From one source's values to records that the kernel can compare."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,8 @@ from arealink.method.standardise import Reading, as_text, infer_readings, standa
 from arealink.method.standardise.stand_ins import NAME_ROLES, names_nobody, read_suffixes
 from arealink.method.standardise.strings import blank
 from arealink.method.tables import take, to_numpy, with_columns
-from arealink.pipeline.standardise.ids import ids_of
+from arealink.pipeline.ids import ids_of
+from arealink.pipeline.job import wanted_columns
 from arealink.schemas.stages import Chunk, Read
 from arealink.spec.linkage import AREA, Spec
 from arealink.spec.source import Side
@@ -41,7 +42,7 @@ class Encoder:
     def encode(self, table: pa.Table, rows: Ints, chunk: Chunk) -> tuple[pa.Table, AreaCounts, Ints, list[Unused]]:
         """A part's records, their areas, each field's count of values that are unparsed, and all that goes unused."""
         spec, layout, values, unparsed, future = self.spec, self.layout, {}, {}, {}
-        check_lengths(table, chunk.name, int(rows[0]) - 1)
+        check_lengths(table.select(list(wanted_columns(spec, layout, self.side))), chunk.name, int(rows[0]) - 1)
         ids, cells = ids_of(spec, self.side, table, rows, chunk), {}
         for compared, columns in layout.read_in(self.side):
             name, cells[compared.name] = compared.name, [table[column] for column in columns]
@@ -95,7 +96,7 @@ def _without_stand_ins(
 
 def encoders(spec: Spec, layout: Layout, read: Read) -> list[Encoder]:
     """One for each source. How it writes each field, such as the order of a date, is inferred from its first rows."""
-    heads = {side: _head(read, source) for source, side in enumerate(spec.sides)}
+    heads = {side: _head(read, source, wanted_columns(spec, layout, side)) for source, side in enumerate(spec.sides)}
     sources, names = {side: spec.source(side) for side in heads}, dict(zip(heads, read.names, strict=True))
     readings = {}
     for compared in (compared for compared in layout.fields if compared.key is None):
@@ -110,7 +111,8 @@ def encoders(spec: Spec, layout: Layout, read: Read) -> list[Encoder]:
     ]
 
 
-def _head(read: Read, source: int) -> pa.Table:
+def _head(read: Read, source: int, wanted: Iterable[str]) -> pa.Table:
     parts = [part for part, chunk in zip(read.values.parts, read.chunks, strict=True) if chunk.source == source]
     needed = np.searchsorted(np.cumsum([part.rows for part in parts]), HEAD_ROWS) + 1
-    return stacked([read.values.read(part).slice(0, HEAD_ROWS) for part in parts[:needed]]).slice(0, HEAD_ROWS)
+    tables = [read.values.read(part).slice(0, HEAD_ROWS) for part in parts[:needed]]
+    return stacked([table.select(list(wanted)) for table in tables]).slice(0, HEAD_ROWS)
