@@ -54,12 +54,18 @@ def searches(run: Path, records: pd.DataFrame) -> None:
         print(
             f"| A search {label}: median, and 95th percentile | {np.median(seconds) * 1e3:.0f} ms, {np.quantile(seconds, 0.95) * 1e3:.0f} ms |"
         )
-    # So few records, spread over so many areas, are each updated as if alone.
-    before, pairs = clusters(run), arealink.update(copy_of(run), records, source="right").pairs
-    pairs = pairs[pairs.id_right.isin(records.id)]
-    updated = pairs.assign(cluster=pairs.id_left.map(before)).groupby(["id_right", "cluster"]).probability.max()
-    gaps = pd.Series(found).sub(updated.rename_axis([None, None]), fill_value=0).abs().groupby(level=0).max()
-    print(f"| Searches within 0.02 of the update | {1 - (gaps > 0.02).sum() / len(records):.1%} |", flush=True)
+    before = clusters(run)
+
+    def differing(some: pd.DataFrame) -> pd.Index:
+        pairs = arealink.update(copy_of(run), some, source="right").pairs
+        pairs = pairs[pairs.id_right.isin(some.id)]
+        updated = pairs.assign(cluster=pairs.id_left.map(before)).groupby(["id_right", "cluster"]).probability.max()
+        gaps = pd.Series(found).sub(updated.rename_axis([None, None]), fill_value=0).abs().groupby(level=0).max()
+        return gaps.index[gaps > 0.02].intersection(some.id)
+
+    # One update takes them all. Each record that then differs from its search gets an update of its own.
+    apart = sum(len(differing(records[records.id == own])) for own in differing(records))
+    print(f"| Searches within 0.02 of an update | {len(records) - apart} of {len(records)} |", flush=True)
 
 
 def main(folder: Path, records: int, batches: int, searched: int, engine: str) -> None:

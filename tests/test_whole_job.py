@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from pipeline.runs import CONF, ROOT, Output, assert_same
 
 ENVIRONMENT = {key: value for key, value in os.environ.items() if "SPARK_" not in key} | {
@@ -30,6 +32,11 @@ def test_both_engines_find_the_true_pairs_and_the_other_commands_read_the_run(tm
 
     pair = min(local.links)
     assert json.loads(run("arealink", "explain", "local", *pair, "--json"))["decision"] == "link"
+    pq.write_table(pq.read_table(tmp_path / "data/survey.parquet")[:50], tmp_path / "gone.parquet")
+    removal = "--source", "right", "--remove", "gone.parquet"
+    run("arealink", "update", "local", *removal)
+    run("spark-submit", "--master", "local[2]", ROOT / "jobs" / "update.py", "spark", *removal)
+    assert_same(Output(tmp_path / "local"), Output(tmp_path / "spark"))
     run("arealink", "init", *files[1::2], "--out", "proposed.toml")
     assert "within the limits" in run("arealink", "blocks", "proposed.toml")
     run("arealink", "link", status=2)

@@ -25,7 +25,7 @@ from arealink.review.explain import explain
 from arealink.simulate import generate
 from arealink.spec.source import Source
 from people.sources import three_sources
-from pipeline.runs import CONF, Output, assert_same, assert_sound, census, frame_of, run, save
+from pipeline.runs import CONF, Output, assert_same, assert_sound, census, frame_of, rewrite, run, save
 
 
 def test_a_catalogue_table_and_orc_files_give_the_local_links_and_are_not_counted_twice(spark, paths, plain, tmp_path):
@@ -86,10 +86,11 @@ def test_a_whole_job_needs_only_sparks_access_and_its_run_opens_anywhere(spark, 
         with begin(replace(request, labels=f"{site}/labels.csv"), session=spark.session) as stages:
             stages.finish("report", write_report)
     files = str(tmp_path / "the census"), str(tmp_path / "survey.csv.gz")
-    output, local = (
-        Output(tmp_path / "run"),
-        run(*files, config, tmp_path / "local", labels=str(tmp_path / "labels.csv")),
-    )
+    for _ in range(2):
+        output, local = (
+            Output(tmp_path / "run"),
+            run(*files, config, tmp_path / "local", labels=str(tmp_path / "labels.csv")),
+        )
     assert_same(local, output)
     assert_sound(output, data.census, data.survey)
     assert len(list((output.folder / "work").iterdir())) == len(output.summary["stages"])
@@ -99,6 +100,14 @@ def test_a_whole_job_needs_only_sparks_access_and_its_run_opens_anywhere(spark, 
     lines = [sorted((tmp_path / name).read_text().splitlines()) for name in ("links.csv", "local.csv")]
     assert lines[0] == lines[1] and len(lines[0]) == 1 + len(local.links)
     assert explain(str(output.folder), *max(plain.links)) == explain(str(local.folder), *max(plain.links))
+
+    batch = rewrite(data.survey.slice(0, 40), id=lambda k, row: row["id"] + "x" * (k % 2), phone=lambda k, row: None)
+    save(batch, tmp_path / "batch.parquet")
+    gone = data.survey["id"][100:103].to_pylist()
+    arealink.update(f"{site}/run", f"{site}/batch.parquet", source="right", remove=gone, engine="spark")
+    arealink.update(local.folder, batch, source="right", remove=gone)
+    assert_same(Output(local.folder), Output(output.folder))
+    assert Output(output.folder).summary["records"]["right"] == len(data.survey) + 17
 
 
 @pytest.mark.parametrize("ending", ["", "\r\n"])

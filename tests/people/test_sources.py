@@ -102,7 +102,7 @@ def test_a_person_with_very_many_records_is_one_cluster_of_few_pairs(tables, spi
     linked = link(tables | {"visits": pd.concat([visits, often])}, three_sources(), tmp_path / "run")
     assert linked.together(*own.id, *often.id)
     assert len(linked.pairs) - len(spine.pairs) < 2 * PARTNERS * size
-    assert sum(map(len, linked.errors())) <= sum(map(len, spine.errors())) + 10
+    assert sum(map(len, linked.errors())) <= 1.5 * sum(map(len, spine.errors()))
     assert linked.summary["errors"]["missed_links"]["estimate"] < size
 
 

@@ -98,7 +98,7 @@ def assert_same(first, second, tolerance=1e-6):
     assert first.links
     for name, words, numbers in (
         ("pairs", ("decision", "pass", "area", "flag"), ("probability", "pair_probability")),
-        ("records", ("status", "partner", "cluster", "flag"), ()),
+        ("records", ("status", "partner", "flag"), ()),
     ):
         ours, theirs = getattr(first, name), getattr(second, name)
         assert ours.keys() == theirs.keys()
@@ -106,6 +106,10 @@ def assert_same(first, second, tolerance=1e-6):
             assert [key for key in ours if ours[key].get(column) != theirs[key].get(column)] == [], column
         for column in numbers:
             assert max(abs(ours[key][column] - theirs[key][column]) for key in ours) == pytest.approx(0, abs=tolerance)
+    names = {(ours[key]["cluster"], theirs[key]["cluster"]) for key in ours}
+    assert len(names) == len({own for own, _ in names}) == len({own for _, own in names})
+    if first.summary["revision"] == second.summary["revision"]:  # a later revision keeps the names of earlier ones
+        assert all(own == other for own, other in names)
 
 
 def assert_sound(output, *tables):

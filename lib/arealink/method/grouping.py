@@ -35,6 +35,12 @@ def number(keys: Array) -> tuple[Ints, Ints]:
     return order[first], numbers
 
 
+def distinct_sorted(*arrays: Array) -> Array:
+    """As `np.unique` of them all, which for many integers is several times slower."""
+    values = np.sort(np.concatenate(arrays))
+    return values[starts_run(values)]
+
+
 def find(ordered: Array, wanted: Array) -> Ints:
     """Where each wanted value stands in a sorted array, or -1."""
     if not len(ordered):

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from arealink.method.arrays import Flags, Ints
 from arealink.method.graph import components
-from arealink.method.grouping import find
+from arealink.method.grouping import distinct_sorted, find
 from arealink.method.tables import table_of, take, to_arrow, to_numpy, with_columns
 
 
@@ -53,9 +53,9 @@ def in_groups_of(members: pa.Table, numbers: Ints) -> Flags:
 
 def whole_groups(numbers: Ints, reach: Callable[[Ints], Ints]) -> Ints:
     """The numbers, in order, of all the records in some records' groups. `reach` follows them within every part."""
-    found = fresh = np.unique(numbers)
-    while len(fresh := np.setdiff1d(reach(fresh), found)):
-        found = np.union1d(found, fresh)
+    found = fresh = distinct_sorted(numbers)
+    while len(fresh := (reached := reach(fresh))[find(found, reached) < 0]):
+        found = distinct_sorted(found, fresh)
     return found
 
 

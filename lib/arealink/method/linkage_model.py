@@ -16,7 +16,7 @@ from arealink.method.estimate.fitted import Pool, class_logs, match_log_odds, po
 from arealink.method.estimate.table import OTHER, Columns
 from arealink.method.grouping import find
 from arealink.method.mixture import Mixture
-from arealink.method.tables import table_of, take, to_numpy
+from arealink.method.tables import table_of, to_numpy
 from arealink.spec.linkage import Spec
 
 DAMAGED = "{} is not an arealink model, or is damaged. Give the model.json of a run, as the run wrote it"
@@ -128,9 +128,14 @@ def area_logs(
     own, group = np.unique(area, return_inverse=True)
     mixture = pools[pairing].mixture
     if tables is not None:
-        known, shares, cells, _ = map(to_numpy, take(tables, to_numpy(tables["pairing"]) == pairing).columns)
-        areas = Mixture(mixture.sizes, mixture.interactions, shares, cells[:, : mixture.tables.shape[1]])
-        mixture = Mixture.stack([mixture, areas]).take(find(known, own) + 1)
+        rows = np.flatnonzero((to_numpy(tables["pairing"]) == pairing) & np.isin(to_numpy(tables["area"]), own))
+        known, shares, cells = (to_numpy(tables[name]).take(rows, axis=0) for name in ("area", "shares", "tables"))
+        shares, cells = (
+            np.vstack([mixture.shares, shares]),
+            np.vstack([mixture.tables, cells[:, : mixture.tables.shape[1]]]),
+        )
+        place = find(known, own) + 1
+        mixture = Mixture(mixture.sizes, mixture.interactions, shares[place], cells[place])
     return class_logs(columns, pools[pairing].classes, mixture, passes, levels, group)
 
 

@@ -27,16 +27,22 @@ def to_arrow(values: Array, missing: Flags | None = None) -> pa.Array:
 def to_numpy(column: pa.Array | pa.ChunkedArray, missing: Any = 0) -> Array:
     """The inverse of `to_arrow`, with `missing` for null. The result may share Arrow's memory: do not change it."""
     array = whole(column)
-    if pa.types.is_fixed_size_list(array.type):
-        return to_numpy(array.flatten()).reshape(len(array), array.type.list_size)
-    flags = pa.types.is_boolean(array.type)
-    array = array.cast(pa.uint8()) if flags else array
-    kind = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
-    values = np.frombuffer(array.buffers()[1] or b"", f"{kind}{array.type.byte_width}", array.offset + len(array))
+    if pa.types.is_fixed_size_list(kind := array.type):
+        return to_numpy(array.flatten()).reshape(len(array), kind.list_size)
+    data, end = array.buffers()[1] or b"", array.offset + len(array)
+    if flags := pa.types.is_boolean(kind):
+        values = np.unpackbits(np.frombuffer(data, np.uint8), count=end, bitorder="little")
+    else:
+        values = np.frombuffer(data, _numpy_type(kind), end)
     values = values[array.offset :]
     if array.null_count:
         values = np.where(to_numpy(array.is_null()), missing, values)
     return values.astype(bool) if flags else values
+
+
+def _numpy_type(kind: pa.DataType) -> np.dtype[Any]:
+    letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+    return np.dtype(f"{letter}{kind.byte_width}")
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -61,10 +67,15 @@ def take(table: Any, rows: Ints | Flags) -> Any:
     """Rows of a table or column, by number or by flag."""
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
     if isinstance(table, pa.Table | pa.RecordBatch):
-        return type(table).from_arrays([take(column, rows) for column in table.columns], table.column_names)
-    if pa.types.is_fixed_size_list(table.type):  # Arrow takes these an item at a time
-        return to_arrow(to_numpy(table).take(rows, axis=0))
-    return table.take(to_arrow(rows))
+        numbers = to_arrow(rows)
+        return type(table).from_arrays([_taken(each, rows, numbers) for each in table.columns], table.column_names)
+    return _taken(table, rows, to_arrow(rows))
+
+
+def _taken(column: Any, rows: Array, numbers: pa.Array) -> Any:
+    if pa.types.is_fixed_size_list(column.type):  # Arrow takes these an item at a time
+        return to_arrow(to_numpy(column).take(rows, axis=0))
+    return column.take(numbers)
 
 
 def among(column: pa.Array | pa.ChunkedArray, values: pa.Array | Collection[str]) -> Flags:

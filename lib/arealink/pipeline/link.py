@@ -84,8 +84,10 @@ class Stages:
 
     @cached_property
     def earlier(self) -> Finished | None:
-        """The results that the folder has."""
-        return Finished.at(self.run.folder.uri) if self.run.folder.has(SUMMARY) else None
+        """The results that the folder has, unless their summary is damaged."""
+        with suppress(InputError):
+            return Finished.at(self.run.folder.uri)
+        return None
 
     @cached_property
     def read(self) -> Read:

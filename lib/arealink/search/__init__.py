@@ -158,7 +158,7 @@ def _people(now: _Revision, linker: Linker, *, again: bool) -> Iterator[tuple[st
     standing = pa.concat_tables([records for records, _ in found]).sort_by("number")
     edges = pa.concat_tables([probed, *(own.select(probed.column_names) for _, own in found)]).combine_chunks()
     edges = linker.relink(standing, edges, compared, None, None)[1]
-    ends = to_numpy(edges["rows"])
+    ends = to_numpy(edges["ends"])
     own = np.flatnonzero(ends.max(axis=1) == len(standing))
     own = own[np.argsort(-to_numpy(edges["log_odds"])[own], kind="stable")]
     far, clusters = ends[own].min(axis=1), np.array(standing["cluster"].to_pylist(), object)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from arealink.errors import InputError
 from arealink.files.columns import column_key
 from arealink.method.standardise import as_text
-from arealink.method.tables import table_of, texts
+from arealink.method.tables import table_of, texts, with_columns
 from arealink.pipeline.job import wanted_columns
 from arealink.pipeline.standardise.encoding import Encoder
 from arealink.pipeline.update.batch import encode
@@ -35,16 +35,22 @@ def as_records(standing: Standing, record: Mapping[str, Any], source: int | None
         raise InputError(
             f"the record has no value that the run compares. Give some of: {', '.join(dict.fromkeys(known.values()))}"
         )
+    done: list[tuple[Any, pa.Table]] = []
     for own in (own for own in sources if filled[own] == max(filled.values())):
-        side = spec.sides[own]
+        side, readings = spec.sides[own], standing.fitted.known.readings[own]
+        manner = readings, [(columns, each.field.gap_in(side)) for each, columns in layout.read_in(side)]
+        if alike := [table for other, table in done if other == manner]:
+            yield own, with_columns(alike[0], source=np.full(1, own, np.int8))
+            continue
         values = {column: given[key] for key, column in names[own].items() if key in given}
         columns = {column: texts([values.get(column)]) for column in wanted_columns(spec, layout, side)}
         table = table_of(**columns, **{RECORD_NUMBER: np.ones(1, np.int64)})
-        encoder = Encoder(spec, layout, side, standing.fitted.known.readings[own])
+        encoder = Encoder(spec, layout, side, readings)
         encoded, unused = encode(encoder, Chunk(own, None, "the record"), table, nameless=True)
         if unparsed := [each.field for each in unused if each.reason == "unparsed"]:
             remedy = "Write it as that source does; a date can always be written as 1985-03-28"
             raise InputError(f'the record\'s "{unparsed[0]}" cannot be read as those of {side} were. {remedy}')
+        done.append((manner, encoded))
         yield own, encoded
 
 

@@ -1,6 +1,6 @@
 """What is decided once for a whole column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from arealink.spec.source import DateOrder
 
@@ -9,7 +9,7 @@ from arealink.spec.source import DateOrder
 class Reading:
     """How one file's values of one field are read. None leaves a value that needs the setting unparsed."""
 
-    where: str = "a field"
+    where: str = field(default="a field", compare=False)
     """The field and its file, for messages."""
     part: str | None = None
     recode: tuple[tuple[str, str], ...] = ()

@@ -13,6 +13,7 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compare.layout import EXACT
 from arealink.method.decide.rule import SURE_ALONE
+from arealink.method.grouping import distinct_sorted
 from arealink.method.groups import in_groups_of, live_rows, only, whole_groups
 from arealink.method.mixture import MISSING
 from arealink.method.partitions import ROW_BITS
@@ -30,7 +31,7 @@ from arealink.schemas import (
 from arealink.schemas.stages import Index
 
 MAX_RELINKED = 5_000_000
-_SEEDS: Total[Ints] = Total("seeds", lambda parts: np.unique(np.concatenate(parts)))
+_SEEDS: Total[Ints] = Total("seeds", lambda parts: distinct_sorted(*parts))
 _COMPARED: Total[Ints] = Total("compared", _SEEDS.merge)
 _EMPTIED: Total[list[int]] = Total("emptied", listed)
 KNOWN: Total[float] = Total("known", added)
@@ -145,7 +146,7 @@ def _relink(
         return
     records, edges = linker.relink(standing, inputs[GATHERED_EDGES].combine_chunks(), compared, labelled, usual)
     yield KNOWN.of(float(known_before(edges, len(standing), len(records)).sum()))
-    sure = ((to_numpy(edges["rows"]) >= len(standing)).sum(axis=1) == 1) & (
+    sure = ((to_numpy(edges["ends"]) >= len(standing)).sum(axis=1) == 1) & (
         to_numpy(edges["probability"]) >= SURE_ALONE
     )
     levels = linker.columns.levels(to_numpy(edges["pattern"])[sure])[:, : len(linker.scoring.layout.fields)]

@@ -235,7 +235,7 @@ def carried(resolved: pa.Table) -> pa.Table:
 
 def known_before(resolved: pa.Table, first_new: int, records: int) -> Floats:
     """For each record from the row `first_new` on, the probability of its likeliest pair with an earlier row."""
-    rows, known = to_numpy(resolved["rows"]), np.zeros(records)
+    rows, known = to_numpy(resolved["ends"]), np.zeros(records)
     across = (rows >= first_new).sum(axis=1) == 1
     np.maximum.at(known, rows.max(axis=1)[across], to_numpy(resolved["probability"])[across])
     return known[first_new:]
