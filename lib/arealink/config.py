@@ -60,7 +60,7 @@ def load(
         if path is not None and side not in (known := LEFT_AND_RIGHT if tables is values else tables):
             raise InputError(f'{name} has no source "{side}". Its sources: {", ".join(known)}')
         if path is not None and isinstance(source := tables.get(side) or {}, Mapping):
-            tables[side] = {**source, "path": path, "table": None}
+            tables[side] = {**source, "path": path, "table": None, "query": None, "connection": None}
     if tables is not values:
         values["sources"] = tables
     try:

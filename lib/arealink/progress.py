@@ -8,6 +8,8 @@ from contextvars import ContextVar
 from typing import Any
 
 log = logging.getLogger("arealink")
+NOTICED = 1.0
+"""A step that takes fewer seconds is logged only at the level DEBUG."""
 _bars: ContextVar[Any] = ContextVar("bars", default=None)
 
 
@@ -32,7 +34,8 @@ def track(label: str, tasks: int | None = None, *, quiet: bool = False) -> Itera
     if quiet or display is None:
         start = time.perf_counter()
         yield lambda: None
-        log.log(logging.DEBUG if quiet else logging.INFO, "%s: %.1f s", label, time.perf_counter() - start)
+        seconds = time.perf_counter() - start
+        log.log(logging.DEBUG if quiet or seconds < NOTICED else logging.INFO, "%s: %.1f s", label, seconds)
         return
     bar = display.add_task(label, total=tasks)
     yield lambda: display.advance(bar)

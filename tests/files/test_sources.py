@@ -231,7 +231,7 @@ def test_fixed_width_counts_characters(save):
 def test_other_formats_go_to_spark_or_are_refused(save):
     assert all(reads(Source(path=path)) for path in ("a.csv", "a.TSV.gz", "a.parquet", "folder"))
     assert not any(map(reads, (Source(path="a.orc"), Source(table="t"), Source(path="a", format="delta"))))
-    assert "Save it as CSV" in refusal(save("PK", "a.xlsx"))
+    assert "Save it as CSV" in refusal(save("PK", "a.rds"))
     assert "not a whole Parquet file" in refusal(save(CLEAN, "a.parquet"))
     assert "no such file" in refusal("/nowhere/a.csv")
 

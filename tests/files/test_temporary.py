@@ -12,7 +12,7 @@ from pipeline.runs import ROOT
 
 # Each program stops once the records are on the disk.
 PAUSE = """
-import sys, threading, time, arealink.api
+import sys, threading, time, arealink.api.linking
 from arealink.cli import main
 
 def pause(*_):
@@ -24,7 +24,7 @@ def through_the_api():
     with arealink.stages(None, None, sys.argv[1]) as stages:
         stages.blocks()
 
-arealink.api.preview = pause
+arealink.api.linking.preview = pause
 """
 BLOCKS, API = 'main(["blocks", sys.argv[1]])', "through_the_api()"
 THREAD = "thread = threading.Thread(target=through_the_api); thread.start(); thread.join()"

@@ -18,6 +18,7 @@ def rerun(plain, paths, data, tmp_path):
     """The default run with some changes, taking over those of its stages that still hold."""
 
     def rerun(labels=None, **changes):
+        shutil.rmtree(tmp_path / "run/changes", ignore_errors=True)
         shutil.copytree(plain.folder, tmp_path / "run", dirs_exist_ok=True)
         output = run(*paths, census(**changes), tmp_path / "run", labels=labels)
         assert_sound(output, data.census, data.survey)

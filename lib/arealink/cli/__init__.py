@@ -6,9 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from arealink import __version__
 from arealink.errors import InputError, limit_reached
 from arealink.progress import log
 
@@ -51,11 +53,25 @@ def main(argv: Sequence[str] | None = None) -> None:
         gc.freeze()  # or Python would comb through all of numba before it exits
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"arealink {__version__}")
+        raise typer.Exit
+
+
+def _program(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Census-scale record linkage, with no training data."""
+
+
 def _app(arguments: list[str]) -> typer.Typer:
     """With only the command that the arguments name, if they name one."""
     # Rich tracebacks would print local variables, which hold personal data.
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback(help="Census-scale record linkage, with no training data.")(lambda: None)
+    app.callback()(_program)
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
         module = import_module(f"arealink.cli.{name}")
         if hasattr(module, "app"):

@@ -19,7 +19,7 @@ def command(
     ] = None,
 ) -> None:
     """Show what each pass would compare and roughly how long it would take, without comparing any pair."""
-    from arealink.api import stages
+    from arealink.api.linking import stages
     from arealink.config import load
 
     spec = load(configuration, left=left, right=right, paths=by_source(paths))

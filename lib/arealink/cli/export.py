@@ -26,7 +26,7 @@ def command(
     master: Master = None,
 ) -> None:
     """Write every record with its person and its original columns, or the links, or a row for each person."""
-    from arealink.api import export
+    from arealink.api.exporting import export
     from arealink.errors import InputError
 
     if out is None and table is None:

@@ -17,11 +17,14 @@ class YesOrNo(StrEnum):
 def command(
     files: Annotated[
         list[str],
-        typer.Argument(help="CSV or Parquet files, or folders of them: one to deduplicate, or several to link."),
+        typer.Argument(help="Files, or folders of them: one to deduplicate, or several to link."),
     ],
     out: Annotated[Path, typer.Option(help="The configuration to write. It must not exist.")],
     encoding: Annotated[
         list[str] | None, typer.Option(help="Of text that is not UTF-8. Give it for each file if they differ.")
+    ] = None,
+    sheet: Annotated[
+        list[str] | None, typer.Option(help="Of a workbook that has several. Give it for each file if they differ.")
     ] = None,
     header: Annotated[
         list[YesOrNo] | None,
@@ -36,7 +39,7 @@ def command(
     if os.path.lexists(out):
         raise InputError(f"{out} exists, and is left as it is. Give --out a new name")
     headers = [answer == YesOrNo.yes for answer in header or ()]
-    proposal = propose(files, encoding or ["utf-8"], headers or [None])
+    proposal = propose(files, encoding or ["utf-8"], headers or [None], sheet or [None])
     text = as_toml(proposal, out.parent).encode()
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -38,7 +38,9 @@ def command(
     paths: Paths = None,
     engine: EngineName = None,
     master: Master = None,
-    model: Annotated[str | None, typer.Option(help="A run's model.json, to link without refitting.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A run folder or its model.json, to link without refitting.")
+    ] = None,
     labels: Annotated[str | None, typer.Option(help="Known pairs: id_left, id_right, label.")] = None,
     until: Annotated[Stop, typer.Option(help="Stop once this is written.")] = Stop.report,
 ) -> None:

@@ -23,7 +23,8 @@ def to_table(table: Any, wanted: Wanted, name: str, zone: str | None = None) -> 
     if not is_pandas(table):
         if not hasattr(table, "__arrow_c_stream__"):
             raise InputError(f"{name} is a {type(table).__name__}. Give a DataFrame, an Arrow table or a path")
-        return pa.table(table)
+        table = pa.table(table)
+        return table.cast(pa.schema([each.with_type(_without_views(each.type)) for each in table.schema]))
     levels = [level for level in table.index.names if level is not None and level not in table.columns]
     names = [str(column) for column in (*table.columns, *levels)]
     columns = [column for _, column in table.items()] + [table.index.get_level_values(level) for level in levels]
@@ -32,6 +33,15 @@ def to_table(table: Any, wanted: Wanted, name: str, zone: str | None = None) -> 
     return table_of(
         **{title: _column(own, zone) if title in wanted else _as_it_is(own) for title, own in chosen.items()}
     )
+
+
+def _without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars gives text as views, which most of Arrow's functions do not take."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_views(kind.value_type))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(_without_views(kind.value_type))
+    return pa.string() if kind == pa.string_view() else kind
 
 
 def _as_it_is(values: Any) -> pa.Array:

@@ -2,9 +2,11 @@
 
 import os
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from hashlib import sha256
 from typing import Literal
@@ -16,6 +18,7 @@ import pyarrow.fs as fs
 from arealink.errors import InputError, StorageError
 from arealink.files.lakehouse import check_above, check_below
 from arealink.files.storage import MARKER, Folder, locate
+from arealink.files.workbooks import only_member
 
 Use = Literal["link", "init", "table"]
 """What a file is read for: records under a configuration, records for `init`, or a table such as labels or text."""
@@ -37,6 +40,8 @@ class Place:
     partition: dict[str, str | None]
     """The columns that the folders above it spell as `column=value`."""
     use: Use = "link"
+    text: bytes | None = field(default=None, repr=False)
+    """What to read in place of its own bytes. A workbook has at most a million rows, so its sheet is held."""
 
     @property
     def compression(self) -> str | None:
@@ -47,8 +52,13 @@ class Place:
         """Its bytes, which are decompressed unless `seekable`."""
         system, path = locate(self.uri)
         try:
-            yield system.open_input_file(path) if seekable else system.open_input_stream(path, self.compression)
-        except OSError as error:
+            if self.text is not None:
+                yield pa.BufferReader(self.text)
+            elif ending(self.uri) == "zip" and not seekable:
+                yield only_member(system.open_input_file(path), self.name)
+            else:
+                yield system.open_input_file(path) if seekable else system.open_input_stream(path, self.compression)
+        except (OSError, zipfile.BadZipFile, zlib.error) as error:
             raise StorageError(f"cannot read {self.name}: {error}. Check that it is whole and readable") from None
 
     def advice(self, when: str, setting: str, option: str | None = None) -> str:

@@ -12,9 +12,11 @@ from arealink.files.columns import Wanted, check_lengths, match_columns, select
 from arealink.files.delimited import Delimited
 from arealink.files.fixed import Fixed
 from arealink.files.header import find_header, lines_of_text
+from arealink.files.loaded import JSON_LINES, STATISTICAL, Loaded
 from arealink.files.not_records import not_records
 from arealink.files.parquet import RowGroups, row_groups
 from arealink.files.places import Place, Use, ending, find, fingerprint
+from arealink.files.workbooks import WORKBOOKS, sheet_as_csv
 from arealink.method.arrays import Ints
 from arealink.method.standardise import as_text
 from arealink.method.tables import take, texts
@@ -27,10 +29,11 @@ TABLE_ROWS = 250_000
 _SMALL = 1 << 15
 _TEXT = ("csv", "tsv", "txt", "tab", "psv", "dat")
 _PARQUET = ("parquet", "pq", "parq")
-_FOR_SPARK = ("avro", "json", "jsonl", "ndjson", "orc", "xml")
-_UNREAD = ("xls", "xlsx", "xlsm", "ods", "zip", "xz", "7z", "tar", "dta", "sav", "sas7bdat", "rds", "feather")
+_FOR_SPARK = ("avro", "json", "orc", "xml")
+_BINARY = (*WORKBOOKS, *STATISTICAL, "zip")
+_UNREAD = ("xz", "7z", "tar", "rds", "feather")
 
-Records = Delimited | Fixed | RowGroups
+Records = Delimited | Fixed | RowGroups | Loaded
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Split:
         Those rows keep their numbers. A table may be empty.
         """
         place, done = self.records.place, self.first_row
-        stored, text = self.records.schema.names, not isinstance(self.records, RowGroups)
+        stored, text = self.records.schema.names, isinstance(self.records, Delimited | Fixed)
         # A row of totals has its label in the first column, which costs nothing more to take from text.
         needed = {*(self.columns[name] for name in self.wanted or self.columns), *stored[:text]}
         telling = [column for column in dict.fromkeys(stored) if column in needed] or stored[:1]
@@ -105,13 +108,14 @@ class Opened:
         return pa.Table.from_arrays([pa.nulls(0, field.type) for field in self.splits[0].schema], self.columns)
 
 
-def reads(source: Source) -> bool:
-    """Whether it is files in a format that `open_source` reads. Anything else is for Spark."""
+def reads(source: Source, *, json_lines: bool = True) -> bool:
+    """Whether it is files in a format that `open_source` is to read. Anything else is for Spark."""
+    for_spark = (*_FOR_SPARK, *JSON_LINES * (not json_lines))
     if source.table is not None:
         return False
     if source.format is not None:
-        return source.format.lower() in (*_TEXT, *_PARQUET, "fixed")
-    return source.layout is not None or not any(ending(path) in _FOR_SPARK for path in source.paths)
+        return source.format.lower() in {*_TEXT, *_PARQUET, *_BINARY, *JSON_LINES, "fixed"} - {*for_spark}
+    return source.layout is not None or not any(ending(path) in for_spark for path in source.paths)
 
 
 def open_source(source: Source, wanted: Wanted | None, use: Use = "link") -> Opened:
@@ -170,7 +174,7 @@ def count_lines(place: Place, source: Source) -> float:
         return 0
     return (
         math.inf
-        if size > _SMALL or kind in (*_PARQUET, *_FOR_SPARK, *_UNREAD)
+        if size > _SMALL or kind in (*_PARQUET, *_FOR_SPARK, *_UNREAD, *_BINARY)
         else lines_of_text(place, source.encoding)
     )
 
@@ -181,6 +185,12 @@ def _parts(place: Place, source: Source, wanted: Wanted | None) -> list[tuple[in
     kind = (source.format or ending(place.uri)).lower()
     if kind in _PARQUET:
         return [*row_groups(place, TABLE_ROWS, source.timezone)]
+    if kind in (*STATISTICAL, *JSON_LINES):
+        return [(0, Loaded(place, kind))]
+    if kind in WORKBOOKS:
+        with place.open() as stream:
+            place = replace(place, text=sheet_as_csv(stream, place.name, source.sheet))
+        source = source.model_copy(update={"encoding": "utf-8", "separator": ",", "quoting": "doubled"})
     if kind in _FOR_SPARK:
         raise InputError(
             f"only Spark reads {place.name}. Save it as CSV or Parquet"

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from arealink.engines import Engine
 from arealink.method.compare.layout import Layout, lay_out
+from arealink.spec.expressions import columns_of
 from arealink.spec.linkage import AREA, Spec
 from arealink.spec.source import Side
 
@@ -33,4 +34,6 @@ def wanted_columns(spec: Spec, layout: Layout, side: Side) -> dict[str, str]:
     for where, named in (others | {"keep": [*source.keep], "drop": [*source.drop]}).items():
         for column in named:
             wanted.setdefault(column, where)
-    return wanted
+    for name, expression in source.derive.items():
+        wanted = dict.fromkeys(columns_of(expression), f"derive.{name}") | wanted
+    return {column: where for column, where in wanted.items() if column not in source.derive}

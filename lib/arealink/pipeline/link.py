@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from time import perf_counter
 from typing import Any, Literal
@@ -245,6 +245,8 @@ def begin(
         start = partial(stack.enter_context, open_engine(engine, master, session, spec.work.files))
         running = None if all(Folder.at(place).local for place in places) else start()
         check_destination(request.out)
+        if request.model and not request.model.endswith(".json") and Folder.at(request.model).has("model.json"):
+            request = replace(request, model=f"{request.model.rstrip('/')}/model.json")
         inputs, stated = open_inputs(running, spec, request.tables), read_labels(spec, request.labels, request.out)
         saved = None if request.model is None else for_pairings(load_models(request.model), spec, request.model)
         if saved is not None and saved[0].has(Columns(lay_out(first := with_first_defaults(spec)))):

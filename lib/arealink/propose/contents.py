@@ -98,7 +98,7 @@ def recognise(column: Column) -> str:
         return _street_or_address(column) or ("street" if named == "street" else "address_line")
     if named == "birth_date" and _years(column) > 0.9:
         return "year"
-    if named == "birth_date" and column.share(r"^\d{5}$") > 0.5:  # a spreadsheet's day numbers, which reading explains
+    if named == "birth_date" and column.share(r"^\d{5}$") > 0.5:  # a spreadsheet's day numbers
         return "birth_date"
     if named in ("name", "full_name") and column.share(_LETTERS) > 0.6:
         return _by_words(column, named=True)

@@ -47,7 +47,11 @@ class Proposal:
 
 
 def propose(
-    paths: Sequence[str], encodings: Sequence[str] = ("utf-8",), headers: Sequence[bool | None] = (None,)
+    paths: Sequence[str],
+    encodings: Sequence[str] = ("utf-8",),
+    headers: Sequence[bool | None] = (None,),
+    sheets: Sequence[str | None] = (None,),
+    sides: Sequence[str] = (),
 ) -> Proposal:
     """A configuration for linking several files, or for deduplicating one. The same files give the same proposal."""
     if len(paths) > MAX_SOURCES:
@@ -55,7 +59,8 @@ def propose(
             f"there are {len(paths)} files, and the limit is {MAX_SOURCES}. Put those of one source in a folder"
         )
     files = [
-        understand(side, draw(_source(paths[k], k, encodings, headers), k)) for k, side in enumerate(_sides(paths))
+        understand(side, draw(_source(paths[k], k, encodings, headers, sheets), k))
+        for k, side in enumerate(sides or _sides(paths))
     ]
     records = [file.sample.records for file in files]
     reasons: list[dict[str, str]] = [dict(file.left_out) for file in files]
@@ -167,10 +172,14 @@ def _repeating(files: Sequence[File], fields: Sequence[Aligned], matches: Matche
     return sorted(found)
 
 
-def _source(path: str, k: int, encodings: Sequence[str], headers: Sequence[bool | None]) -> Source:
-    """File number `k`. The last encoding and the last header given also serve the files after theirs."""
+def _source(
+    path: str, k: int, encodings: Sequence[str], headers: Sequence[bool | None], sheets: Sequence[str | None]
+) -> Source:
+    """File number `k`. The last encoding, header and sheet given also serve the files after theirs."""
     try:
-        return Source(path=path, encoding=encodings[: k + 1][-1], header=headers[: k + 1][-1])
+        return Source(
+            path=path, encoding=encodings[: k + 1][-1], header=headers[: k + 1][-1], sheet=sheets[: k + 1][-1]
+        )
     except ValidationError as error:
         raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 

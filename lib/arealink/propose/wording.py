@@ -49,10 +49,11 @@ def as_toml(proposal: Proposal, folder: Path) -> str:
         lines += [
             "",
             f"[sources.{_key(file.side)}]" if files[2:] else f"[{file.side}]",
-            f"path = {_value(_from_folder(str(source.path), folder))}",
+            f"path = {_value(from_folder(str(source.path), folder))}",
         ]
         lines += [f"once = {_value(proposal.once[k])}  # whether it lists each person once"] if files[2:] else []
         lines += [f"encoding = {_value(source.encoding)}"] if source.encoding != "utf-8" else []
+        lines += [f"sheet = {_value(source.sheet)}"] if source.sheet else []
         lines += ["header = false  # so its columns are column_1, column_2 and so on"] if source.header is False else []
         lines += [
             f"{key} = {_value(names[k])}" for key, names in own.items() if key not in shared and names and names[k]
@@ -157,7 +158,7 @@ def _key(name: str) -> str:
     return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _value(name)
 
 
-def _from_folder(path: str, folder: Path) -> str:
+def from_folder(path: str, folder: Path) -> str:
     """A relative path stays relative, so that the configuration and the files can be moved together."""
     if "://" in path or os.path.isabs(path):
         return path

@@ -10,6 +10,7 @@ import pyarrow as pa
 from arealink.errors import InputError
 from arealink.files.columns import column_key
 from arealink.method.standardise import as_text
+from arealink.method.standardise.derived import with_derived
 from arealink.method.tables import table_of, texts, with_columns
 from arealink.pipeline.job import wanted_columns
 from arealink.pipeline.standardise.encoding import Encoder
@@ -17,11 +18,15 @@ from arealink.pipeline.update.batch import encode
 from arealink.pipeline.update.standing import Standing
 from arealink.schemas import RECORD_NUMBER
 from arealink.schemas.stages import Chunk
+from arealink.spec.expressions import columns_of
 from arealink.spec.source import Side
 
 
 def as_records(standing: Standing, record: Mapping[str, Any], source: int | None) -> Iterator[tuple[int, pa.Table]]:
-    """The record as one of its `source` or, with none, of each source that has the most of its columns."""
+    """The record as one of its `source` or, with none, of the first source that has the most of its columns.
+
+    If that source's records are not compared with each other, it is then also given as one of another, to meet them.
+    """
     spec, layout = standing.run.spec, standing.run.layout
     given = {column_key(str(name)): _text(value) for name, value in record.items()}
     sources = range(len(spec.sides)) if source is None else [source]
@@ -35,23 +40,21 @@ def as_records(standing: Standing, record: Mapping[str, Any], source: int | None
         raise InputError(
             f"the record has no value that the run compares. Give some of: {', '.join(dict.fromkeys(known.values()))}"
         )
-    done: list[tuple[Any, pa.Table]] = []
-    for own in (own for own in sources if filled[own] == max(filled.values())):
-        side, readings = spec.sides[own], standing.fitted.known.readings[own]
-        manner = readings, [(columns, each.field.gap_in(side)) for each, columns in layout.read_in(side)]
-        if alike := [table for other, table in done if other == manner]:
-            yield own, with_columns(alike[0], source=np.full(1, own, np.int8))
-            continue
-        values = {column: given[key] for key, column in names[own].items() if key in given}
-        columns = {column: texts([values.get(column)]) for column in wanted_columns(spec, layout, side)}
-        table = table_of(**columns, **{RECORD_NUMBER: np.ones(1, np.int64)})
-        encoder = Encoder(spec, layout, side, readings)
-        encoded, unused = encode(encoder, Chunk(own, None, "the record"), table, nameless=True)
-        if unparsed := [each.field for each in unused if each.reason == "unparsed"]:
-            remedy = "Write it as that source does; a date can always be written as 1985-03-28"
-            raise InputError(f'the record\'s "{unparsed[0]}" cannot be read as those of {side} were. {remedy}')
-        done.append((manner, encoded))
-        yield own, encoded
+    own = max(sources, key=filled.__getitem__)
+    side, options = spec.sides[own], spec.source(spec.sides[own])
+    values = {column: given[key] for key, column in names[own].items() if key in given}
+    table = table_of(**{column: texts([values.get(column)]) for column in wanted_columns(spec, layout, side)})
+    stated = {name: texts([values[name]]) for name in options.derive if values.get(name)}
+    table = with_columns(with_derived(options, table, "the record"), **stated, **{RECORD_NUMBER: np.ones(1, np.int64)})
+    encoder = Encoder(spec, layout, side, standing.fitted.known.readings[own])
+    encoded, unused = encode(encoder, Chunk(own, None, "the record"), table, nameless=True)
+    if unparsed := [each.field for each in unused if each.reason == "unparsed"]:
+        remedy = "Write it as that source does; a date can always be written as 1985-03-28"
+        raise InputError(f'the record\'s "{unparsed[0]}" cannot be read as those of {side} were. {remedy}')
+    yield own, encoded
+    if source is None and (own, own) not in spec.pairings_by_sources:
+        other = max((each for each in sources if each != own), key=filled.__getitem__)
+        yield other, with_columns(encoded, source=np.full(1, other, np.int8))
 
 
 def _columns(standing: Standing, side: Side) -> dict[str, str]:
@@ -59,6 +62,7 @@ def _columns(standing: Standing, side: Side) -> dict[str, str]:
     spec, layout = standing.run.spec, standing.run.layout
     whole = {each.name: own[0] for each, own in layout.read_in(side) if len(own) == 1 and not each.field.part_of(side)}
     columns = [*(column for _, own in layout.read_in(side) for column in own), *spec.household_columns]
+    columns += [column for expression in spec.source(side).derive.values() for column in columns_of(expression)]
     return {column_key(name): column for name, column in (*whole.items(), *zip(columns, columns, strict=True))}
 
 

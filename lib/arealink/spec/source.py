@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, SecretStr, model_validator
 
 from arealink.spec.base import Section
+from arealink.spec.expressions import columns_of
 
 Side = str
 """A source's name, as the column `side` of the results has it."""
@@ -56,6 +57,11 @@ class Source(Section):
     """`csv`, `parquet`, `fixed` or, on Spark, any format that it reads. By default the file's ending decides."""
     options: dict[str, SecretStr] = Field(default_factory=dict)
     """Passed to Spark's reader, for a format that only Spark reads. Any may be a password, so none is ever shown."""
+    sheet: str | None = None
+    """Of a workbook that has several."""
+    query: str | None = None
+    connection: SecretStr | None = None
+    """SQL whose rows are the records, in place of a path, and the database's URL as SQLAlchemy writes it."""
     encoding: str = "utf-8"
     separator: str | None = None
     header: bool | None = None
@@ -78,6 +84,8 @@ class Source(Section):
     """Whether it lists each person once."""
     once_per: str | None = None
     """A column within each of whose values it lists each person once, such as the year of a panel."""
+    derive: dict[str, str] = Field(default_factory=dict)
+    """Further columns, each from an arithmetic expression over the file's own."""
     keep: Filter = Field(default_factory=dict)
     drop: Filter = Field(default_factory=dict)
     """A row is a record only if it has a listed value in every column under `keep`, and in no column under `drop`."""
@@ -90,6 +98,11 @@ class Source(Section):
             raise ValueError(f'"{self.encoding}" is not an encoding. Try "windows-1252" or "utf-16"') from None
         if self.timezone is not None and not re.fullmatch(r"[+-][01]\d:[0-5]\d", self.timezone):
             _check_zone(self.timezone)
+        if (self.query is None) != (self.connection is None) or (self.query and self.table):
+            raise ValueError('a query and a connection such as "sqlite:///people.db" go together, in place of a path')
+        for name, expression in self.derive.items():
+            if not (columns := columns_of(expression)) or self.derive.keys() & columns:
+                raise ValueError(f"derive.{name} must read some of the file's own columns, and none that is derived")
         if self.once and self.once_per:
             raise ValueError("a source that lists each person once has no use for once_per. Remove one of the two")
         mark = self.separator
@@ -110,7 +123,9 @@ class Source(Section):
     def name(self) -> str:
         """What messages call it."""
         more = f" (and {len(self.paths) - 1} more)" * (len(self.paths) > 1)
-        return self.table or (self.paths[0] + more if self.paths else f"the {self.format} source")
+        return self.table or (
+            self.paths[0] + more if self.paths else "the query" if self.query else f"the {self.format} source"
+        )
 
 
 def source_name(path: str) -> str:

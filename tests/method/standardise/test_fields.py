@@ -153,7 +153,6 @@ def test_dates_in_another_order_are_counted_or_refused():
 @pytest.mark.parametrize(
     ("role", "columns"),
     [
-        ("birth_date", [["31134", "24575"]]),
         ("birth_date", [[28, 15], [3, 4], [1985, 1990]]),
         ("birth_date", [[1985, 1990], [28, 15], [3, 4]]),
         ("number", [["Ann", "Bob"]]),
@@ -227,3 +226,8 @@ def test_reading_and_standardising_leave_pandas_unloaded(tmp_path):
         print("pandas" in sys.modules)"""
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "a.csv"], capture_output=True, text=True)
     assert done.stdout == "False\n", done.stderr
+
+
+def test_a_spreadsheets_day_numbers_are_dates():
+    days = ["31134", "24575.75", "45000", "9000", "59", "1985-03-28"]
+    assert read("birth_date", days)[0] == [19850328, 19670413, 20230315, 19240821, 19000228, 19850328]

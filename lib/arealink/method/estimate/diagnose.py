@@ -34,12 +34,6 @@ def diagnose(setting: Setting, fit: PoolFit, counts: Counts) -> list[str]:
             found.append(f"{field.name} repeats another field, so it was left out.")
         elif setting.u[f][EXACT] > 0.999 and field.name in setting.spec.fields:
             found.append(f"{field.name} has one value throughout, so it gives no evidence.")
-        elif (
-            pool.matches > 1000
-            and not all(f in key for key in layout.passes)
-            and (unseen := [n for n, count in zip(field.levels[1:], seen[1:], strict=True) if count < 0.5])
-        ):
-            found.append(f"{field.name} was never seen at the level {', '.join(unseen)}. That weight is a guess.")
         varied += field.parent is None and int((seen >= 0.5).sum()) > 1
     if varied < 3:
         found.append(

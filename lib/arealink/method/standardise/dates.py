@@ -25,6 +25,7 @@ _MONTHS = (  # English, German, French, Spanish, Italian, Dutch and Portuguese, 
 # 0000-12-30 is 0001-01-01 as Hive and Spark 2 store it, in the Julian calendar.
 _NO_DATE = r"^(?:[0\W]+|9999\W?(?:99\W?99|12\W?31)|(?:99\W?99|12\W31|31\W12)\W?9999|9999|0001-01-01|0000-12-30)$"
 _YEARS = (1300, 2199)  # from 1300, no eight digits are a date both with the year first and with the year last
+_DAY_OF_1970 = 25_569
 _CONTRARY = 3  # so many distinct dates in another order are more than a slip
 
 
@@ -54,12 +55,30 @@ def read_dates(field: Field, reading: Reading, columns: Sequence[Column]) -> tup
         dates, unparsed = year * 10_000 + month * 100 + day, bad_year | bad_month | bad_day
     else:
         codes, values = distinct(columns[0])
-        found, failed = _choose(split_dates(without_placeholders(values, field), reading.last_year), reading)
+        values = without_placeholders(values, field)
+        found, failed = _choose(
+            split_dates(from_day_numbers(values) if reading.day_numbers else values, reading.last_year), reading
+        )
         dates, unparsed = found[codes], failed[codes]
     absent = dates <= 0
     if field.missing:
         absent |= np.isin(dates, split_dates(fold(texts(field.missing)), reading.last_year).readings["ymd"])
     return to_arrow(dates.astype(np.int32), absent), unparsed
+
+
+def are_day_numbers(values: pa.Array) -> bool:
+    """Whether most of a column's distinct values have the five digits that a spreadsheet gives the days since 1927."""
+    return bool(2 * has(values, r"^\d{5}(?:\.\d+)?$").sum() > present(values).sum())
+
+
+def from_day_numbers(values: pa.Array) -> pa.Array:
+    """A spreadsheet's day numbers as dates. Day 60 is 29 February 1900, which never was."""
+
+    def dates(numbers: pa.Array) -> pa.Array:
+        days = to_numpy(numbers.cast(pa.float64())).astype(np.int32)
+        return to_arrow(days + (days < 60) - np.int32(_DAY_OF_1970)).cast(pa.date32()).cast(pa.string())
+
+    return on(values, has(values, r"^[1-9]\d{0,4}(?:\.\d+)?$"), dates)
 
 
 def a_century_late(dates: pa.Array) -> Flags:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.errors import InputError
-from arealink.method.standardise.dates import a_century_late, read_dates, split_dates
+from arealink.method.standardise.dates import a_century_late, are_day_numbers, from_day_numbers, read_dates, split_dates
 from arealink.method.standardise.numbers import infer_decimal, read_numbers, read_places
 from arealink.method.standardise.orders import infer_last_year, infer_orders
 from arealink.method.standardise.placeholders import without_placeholders
@@ -22,7 +22,7 @@ from arealink.spec.source import Side, Source
 
 _READERS = {"text": read_text, "date": read_dates, "number": read_numbers, "place": read_places}
 _FORMS = {  # for each kind: the most columns that it takes, and how to write it
-    "date": (3, "a date such as 1985-03-28 (not a spreadsheet's day number), or columns of year, month and day"),
+    "date": (3, "a date such as 1985-03-28, or columns of year, month and day"),
     "number": (1, "one column of plain numbers"),
     "place": (2, "latitude and then longitude, in decimal degrees"),
 }
@@ -112,7 +112,10 @@ def _infer_dates(
     for side, columns in samples.items():
         reading = readings[side]
         codes, values = distinct(columns[0])  # of a date in parts, the years
-        dates = split_dates(without_placeholders(values, field), reading.last_year)
+        values = without_placeholders(values, field)
+        if len(columns) == 1 and are_day_numbers(values):
+            reading, values = replace(reading, day_numbers=True), from_day_numbers(values)
+        dates = split_dates(values, reading.last_year)
         order, digits = infer_orders(dates, sources[side].date_order, reading.where)
         inferred[side] = replace(reading, date_order=order, digits_order=digits)
         latest = np.maximum(*(dates.readings[each] for each in ("ymd", "dmy")))

@@ -21,5 +21,7 @@ class Reading:
     """Of dates such as 01/02/03."""
     digits_order: DateOrder | None = None
     """Of dates such as 01022003."""
+    day_numbers: bool = False
+    """Whether dates are a spreadsheet's numbers of days."""
     last_year: int = 2049
     """The latest year that two digits can mean."""

@@ -23,6 +23,7 @@ from arealink.files.storage import Folder
 from arealink.files.times import local_times
 from arealink.files.unused import Unused, add_up_unused, count_unused
 from arealink.method.arrays import Ints
+from arealink.method.standardise.derived import with_derived
 from arealink.method.tables import take, to_arrow, with_columns
 from arealink.pipeline.read.digest import HashSums, digest, hash_sums
 from arealink.pipeline.read.filter import passes_filter
@@ -92,6 +93,7 @@ def _noted(outputs: Outputs) -> list[tuple[Part | None, _Note]]:
 
 def _filtered(side: Side, options: Source, table: pa.Table, rows: Ints, note: _Note) -> Iterator[Output]:
     """A part of `VALUES`, from some rows of an input and their numbers."""
+    table = with_derived(options, table, note.name)
     table, passing = table.append_column(RECORD_NUMBER, to_arrow(rows)), passes_filter(options, table)
     yield _UNUSED.of([*count_unused(side, note.name, "filtered out", {None: int((~passing).sum())})])
     if passing.any():

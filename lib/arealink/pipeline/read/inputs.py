@@ -9,6 +9,7 @@ import pyarrow as pa
 from arealink.engines import Engine
 from arealink.errors import InputError
 from arealink.files.columns import Wanted, WithOthers
+from arealink.files.loaded import queried
 from arealink.files.places import Place, find, fingerprint
 from arealink.files.sources import Opened, check_places, open_source, reads
 from arealink.files.storage import Folder, reachable
@@ -66,7 +67,9 @@ def open_inputs(engine: Engine | None, spec: Spec, tables: Mapping[Side, Any], *
 def open_input(engine: Engine | None, side: str, source: Source, wanted: Wanted, table: Any = None) -> Input:
     """Check what can be checked of an input without reading it. Local files need no `engine`."""
     spark: Any = engine if engine and engine.name == "spark" else None
-    ours = table is None and reads(source)
+    if table is None and source.query is not None:  # it is run once the engine is known, and only then
+        return Input(side, source, wanted, Tabular(f"the {side} query", engine and queried(source, side)))
+    ours = table is None and reads(source, json_lines=bool(engine) and not spark)
     if engine and not (spark or isinstance(table, pa.Table) or (ours and all(map(reachable, source.paths)))):
         raise InputError(f"only Spark reads the {side} input. Use --engine spark, or save it as CSV or Parquet")
     if not ours:

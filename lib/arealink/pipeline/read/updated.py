@@ -14,6 +14,7 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Hashes
 from arealink.method.hashing import combine, hash_text
 from arealink.method.standardise import as_text
+from arealink.method.standardise.derived import with_derived
 from arealink.method.tables import take, to_arrow, to_numpy, whole
 from arealink.pipeline.ids import ids_of
 from arealink.schemas import RECORD_NUMBER, VALUES
@@ -110,7 +111,9 @@ def _copy(
     table, chunk = still_there(inputs[VALUES]), chunks[task]
     if chunk.batch:  # it keeps all its columns, for exports, but the configuration may now spell some otherwise
         named = select(table.remove_column(table.num_columns - 1), WithOthers(wanted[chunk.source]), chunk.name)
-        table = named.append_column(RECORD_NUMBER, whole(table.column(-1)))
+        table = with_derived(spec.source(spec.sides[chunk.source]), named, chunk.name).append_column(
+            RECORD_NUMBER, whole(table.column(-1))
+        )
     elif chunk.source in touched:
         table = take(table, ~np.isin(hash_text(part_ids(spec, chunk, table)), touched[chunk.source]))
     if len(table):

@@ -96,7 +96,10 @@ def _without_stand_ins(
 
 def encoders(spec: Spec, layout: Layout, read: Read) -> list[Encoder]:
     """One for each source. How it writes each field, such as the order of a date, is inferred from its first rows."""
-    heads = {side: _head(read, source, wanted_columns(spec, layout, side)) for source, side in enumerate(spec.sides)}
+    heads = {
+        side: _head(read, source, [*wanted_columns(spec, layout, side), *spec.source(side).derive])
+        for source, side in enumerate(spec.sides)
+    }
     sources, names = {side: spec.source(side) for side in heads}, dict(zip(heads, read.names, strict=True))
     readings = {}
     for compared in (compared for compared in layout.fields if compared.key is None):

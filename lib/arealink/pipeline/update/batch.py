@@ -104,9 +104,13 @@ def read_batch(
     new = job.engine.put(VALUES, enumerate((table for _, table in parts), len(index.chunks)), folder)
     values = index.values.replaced(outputs.stored(VALUES).within(work)).replaced(new.within(work))
 
+    read_columns = [*wanted, *spec.source(side).derive]
     encoder = Encoder(spec, job.layout, side, known.readings[source])
-    nothing = Chunk(source, None, ""), table_of(**{name: texts([None]) for name in wanted}, number=np.zeros(1, int))
-    encoded = [encode(encoder, chunk, table.select([*wanted, table.column_names[-1]])) for chunk, table in parts]
+    nothing = (
+        Chunk(source, None, ""),
+        table_of(**{name: texts([None]) for name in read_columns}, number=np.zeros(1, int)),
+    )
+    encoded = [encode(encoder, chunk, table.select([*read_columns, table.column_names[-1]])) for chunk, table in parts]
     records = pa.concat_tables([each for each, _ in encoded] or [encode(encoder, *nothing, nameless=True)[0][:0]])
     unused = add_up_unused([*unused, *(each for _, own in encoded for each in own)])
     _check_readable(job, records, unused)
@@ -140,6 +144,8 @@ def _read(job: Job, source: int, given: Any, wanted: Any, folder: Folder, *, fil
     changes: dict[str, Any] = {
         "path": path,
         "table": None,
+        "query": None,
+        "connection": None,
         "options": {},
         "format": "fixed" if options.layout else None,
     }
