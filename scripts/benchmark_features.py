@@ -103,7 +103,7 @@ def pair_cost(field: Field, sides: list[pd.DataFrame], block: int) -> float:
     in_python = any(level.test == "function" for level in field.tests)
     size = min(len(sides[1]), max(int((1e6 if in_python else 2e7) / block), block)) // block * block
     table = pd.concat([side[:size] for side in sides])
-    comparer = Comparer(layout, encode(layout, {"field": standardised(field, table, COLUMNS[field.role])[0]}, "left"))
+    comparer = Comparer(layout, encode(layout, {"field": standardised(field, table, COLUMNS[field.role])[:1]}, "left"))
     rows, first = np.arange(size), np.arange(0, size, block)
     blocks = np.stack([first, first + block] * 2, axis=1)
     comparer.count(tiled(rows, rows + size, np.array([[0, 1, 0, 1]])))

@@ -57,6 +57,12 @@ def test_task(shared_data, scorer, task):
     assert score["errors"] <= MOST_ERRORS[task] if task in MOST_ERRORS else score["f1"] >= LEAST_F1[task]
 
 
+def test_an_age_at_a_date_against_a_birth_year(shared_data, scorer):
+    folder = shared_data / "real" / "union_army"
+    pairs = arealink.link(folder / "left.csv.gz", folder / "right.csv.gz", CONF / "examples" / "union_army.toml").pairs
+    assert scorer["score"](pairs, scorer["read"](folder / "truth.csv.gz"))["errors"] <= 2600
+
+
 @pytest.mark.parametrize("task", MOST_ERRORS_AFTER_INIT)
 def test_real_task_with_no_edit(shared_data, scorer, task, tmp_path):
     folder = shared_data / "real" / task

@@ -94,7 +94,7 @@ def test_files_are_written_in_row_groups_and_follow_the_seed(tmp_path, monkeypat
     rows = simulate(tmp_path / "out", records=1_800, areas=5, seed=3, registers=1, visits=True)
     made = generate(records=1_800, areas=5, seed=3, registers=1, visits=True)
     tables = vars(made) | made.further
-    assert set(rows) == set(tables) - {"further"} and len(rows) == 7
+    assert set(rows) == set(tables) - {"further", "customs"} and len(rows) == 7
     for name, table in ((name, tables[name]) for name in rows):
         assert pq.read_table(tmp_path / f"out/{name}.parquet").equals(table)
         assert rows[name] == len(table)

@@ -17,6 +17,7 @@ def command(
     visits: Annotated[
         bool, typer.Option("--visits", help="Also write a file in which people have several records.")
     ] = False,
+    customs: Annotated[bool, typer.Option("--customs", help="Write full names, by several naming customs.")] = False,
 ) -> None:
     """Make up a census and a survey, and perhaps further sources, with the truth about who is who."""
     from arealink.simulate import simulate
@@ -30,5 +31,6 @@ def command(
         seed=seed,
         registers=registers,
         visits=visits,
+        customs=customs,
     ).items():
         print(f"{out / name}.parquet: {rows:,} rows")

@@ -1,8 +1,10 @@
 """The tables that a Python program gives: pandas's, Spark's, and any that Arrow reads."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from arealink.errors import InputError
@@ -63,6 +65,9 @@ def _column(values: Any, zone: str | None) -> pa.Array:
     if values.dtype != object:
         return pa.array(values, from_pandas=True)
     absent, objects = pd.isna(values.to_numpy()), values.to_numpy()
+    if isinstance(next(iter(objects[~absent]), None), list | tuple | np.ndarray):
+        with suppress(pa.ArrowException):
+            return pa.array(objects, mask=absent)
     if pd.api.types.infer_dtype(objects[~absent]) in ("string", "bytes", "floating", "mixed-integer-float"):
         return pa.array(objects, mask=absent)
     return pa.array(values.astype(str).to_numpy(), pa.string(), mask=absent)

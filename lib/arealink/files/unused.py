@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from arealink.spec.source import Side
 
-Reason = Literal["not a record", "filtered out", "stand-in name", "unparsed", "in the future"]
+Reason = Literal["not a record", "filtered out", "stand-in name", "unparsed", "in the future", "too many"]
 _NAMED = 3
 
 
@@ -35,6 +35,8 @@ class Unused:
         if self.reason == "stand-in name":
             return f"{rows} {'has' if one else 'have'} a stand-in name, and can link by an identifier alone."
         values = f"{self.count:,} value{'' if one else 's'} of {self.field} in {where}"
+        if self.reason == "too many":
+            return f"{values} come after as many as a record may have, and are not compared. Raise the field's values."
         if self.reason == "unparsed":
             return f"{values} could not be read as written."
         return (

@@ -7,9 +7,11 @@ keys, so those passes find a record in the same place and one copy of it serves 
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 
 from arealink.method.arrays import Array, Flags, Hashes, Ints
 from arealink.method.compare.comparer import NO_RANK, tiled
+from arealink.method.compare.encode import all_codes
 from arealink.method.compare.lanes import as_written
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.tile import Pairs
@@ -22,13 +24,20 @@ SMALL_BLOCK = 60  # in pairs, so that a side's records fit the bits of an intege
 
 
 def pass_keys(layout: Layout, codes: Hashes) -> Hashes:
-    """[records, passes]. A key is 0 if any part is missing, as is a date known only in part. Its lowest
-    SOURCE_BITS bits are 0."""
-    parts = np.full((len(layout.passes), max(1, *map(len, layout.passes))), -1)
-    for p, (own, anchor) in enumerate(zip(layout.passes, _anchors(layout), strict=True)):
-        parts[p, : len(own)] = sorted(own, key=lambda f: f != anchor)
-    fields = np.unique(parts[parts >= 0])
-    parts = np.where(parts >= 0, np.searchsorted(fields, parts), len(fields))
+    """[records, key columns] from `all_codes`, or [records, passes] from just the first values.
+
+    A key is 0 if any part is missing, as is a date known only in part. Its lowest SOURCE_BITS bits are 0.
+    """
+    columns = [(p, own) for p, own in layout.key_columns if max(own, default=0) < codes.shape[1]]
+    field_of, anchors = np.array([f for f, _ in layout.value_columns]), _anchors(layout)
+    parts = np.full((len(columns), max(1, *map(len, layout.passes))), -1)
+    for k, (p, own) in enumerate(columns):
+        parts[k, : len(own)] = sorted(own, key=lambda c: field_of[c] != anchors[p])
+    used = np.unique(parts[parts >= 0])
+    parts, fields = (
+        np.where(parts >= 0, np.searchsorted(used, parts), len(used)),
+        np.column_stack([used, field_of[used]]),
+    )
     dates = np.array([field.field.kind == "date" for field in layout.fields])
     keys = np.empty((len(codes), len(parts)), np.uint64)
     codes = codes.view()
@@ -37,23 +46,38 @@ def pass_keys(layout: Layout, codes: Hashes) -> Hashes:
     return keys
 
 
-def first_pass(left: Hashes, right: Hashes) -> Ints:
-    """For pairs of rows of `pass_keys`, the first pass that proposes each, or -1."""
-    shared = (left == right) & (left != 0)
-    return np.where(shared.any(axis=1), shared.argmax(axis=1), -1)
+def join_keys(layout: Layout, records: pa.Table) -> tuple[Hashes, Hashes]:
+    """[records, joins]: each record's key as a left record, and as a right one."""
+    keys = pass_keys(layout, all_codes(records))
+    if len(layout.joins) == len(layout.passes):
+        return keys, keys
+    return keys.take([left for _, left, _ in layout.joins], axis=1), keys.take(
+        [far for *_, far in layout.joins], axis=1
+    )
 
 
-def block_pairs(keys: Hashes, p: int, as_left: Flags, as_right: Flags, rank: Ints = NO_RANK) -> Pairs:
-    """The pairs of a left and a right record that share key p of `keys` [records, passes], but no earlier one.
+def first_pass(layout: Layout, records: pa.Table, left: Ints, right: Ints) -> Ints:
+    """For pairs of rows, the first pass that proposes each, or -1."""
+    keys, far_keys = join_keys(layout, records)
+    shared = (keys[left] == far_keys[right]) & (keys[left] != 0)
+    return np.where(shared.any(axis=1), np.array([p for p, *_ in layout.joins])[shared.argmax(axis=1)], -1)
+
+
+def block_pairs(keys: tuple[Hashes, Hashes], p: int, as_left: Flags, as_right: Flags, rank: Ints = NO_RANK) -> Pairs:
+    """The pairs of a left and a right record that share key p of `join_keys`, but no earlier one.
 
     Records with no such pair in a small block are left out, as most of a later pass's are.
     """
     rows = np.flatnonzero(as_left | as_right)
     sides = (as_left + 2 * as_right.astype(np.uint8))[rows]
+    if keys[0] is not keys[1]:  # a record that is on both sides may have two keys
+        both = np.flatnonzero((sides == 3) & (keys[0][rows, p] != keys[1][rows, p]))
+        sides[both] = 1
+        rows, sides = np.append(rows, rows[both]), np.append(sides, np.full(len(both), 2, np.uint8))
     table, before = np.zeros(2 << len(rows).bit_length(), np.uint32), np.zeros(len(rows) + 1, np.uint32)
-    heads = _chain(keys, p, rows, sides, table, before)
+    heads = _chain(*keys, p, rows, sides, table, before)
     chosen, blocks = np.empty((2, len(rows) + 1), np.int64), np.empty((len(heads), 4), np.int64)
-    found = _gather(keys, p, rows, sides, np.array(rank), heads, before, chosen, blocks)
+    found = _gather(*keys, p, rows, sides, np.array(rank), heads, before, chosen, blocks)
     left, right = (chosen[side, : blocks[found - 1, 2 * side + 1] if found else 0] for side in (0, 1))
     return tiled(left, right, blocks[:found], keys, p, rank)
 
@@ -71,12 +95,13 @@ def _anchors(layout: Layout) -> list[int]:
 
 @compiled
 def _fill_keys(codes: Hashes, fields: Ints, parts: Ints, dates: Flags, keys: Hashes) -> None:
-    """`parts` are places among `fields`, or one past the last."""
+    """`fields` [n, 2] are columns of `codes`, each with its field. `parts` are places among them, or one past the last."""
     as_written()
     hashes = np.ones(len(fields) + 1, np.uint64)
     for row in range(len(codes)):
-        for k, f in enumerate(fields):
-            value = np.int64(codes[row, f] >> np.uint64(4))
+        for k in range(len(fields)):
+            f = fields[k, 1]
+            value = np.int64(codes[row, fields[k, 0]] >> np.uint64(4))
             partial = (value >> 16 == 0) | (value & 0xFF00 == 0) | (value & 0xFF == 0)
             hashes[k] = mix(np.uint64(value) + np.uint64(f)) * np.uint64((value != 0) & ~(dates[f] & partial))
         for p in range(len(parts)):
@@ -90,7 +115,7 @@ def _fill_keys(codes: Hashes, fields: Ints, parts: Ints, dates: Flags, keys: Has
 
 
 @compiled
-def _chain(keys: Hashes, p: int, rows: Ints, sides: Array, table: Array, before: Array) -> Ints:
+def _chain(keys: Hashes, far_keys: Hashes, p: int, rows: Ints, sides: Array, table: Array, before: Array) -> Ints:
     """Chain the entries that share key p through `before`, by way of a hash `table`. Entry k + 1 is `rows[k]`.
 
     `sides` has bit 0 for a left record and bit 1 for a right. Returns the last entry of each block that has both,
@@ -98,7 +123,8 @@ def _chain(keys: Hashes, p: int, rows: Ints, sides: Array, table: Array, before:
     """
     own, first = np.zeros(len(before), np.uint64), np.zeros(len(before), np.uint64)
     for k in range(len(rows)):
-        own[k + 1], first[k + 1] = keys[np.uint64(rows[k]), p], keys[np.uint64(rows[k]), 0] * np.uint64(p > 0)
+        row = np.uint64(rows[k])
+        own[k + 1], first[k + 1] = keys[row, p] if sides[k] & 1 else far_keys[row, p], keys[row, 0] * np.uint64(p > 0)
     holds, last = np.zeros(len(before), np.uint8), np.uint64(len(table) - 1)
     for k in range(1, len(before)):
         slot = own[k] >> np.uint64(16) & last
@@ -115,7 +141,16 @@ def _chain(keys: Hashes, p: int, rows: Ints, sides: Array, table: Array, before:
 
 @compiled
 def _gather(
-    keys: Hashes, p: int, rows: Ints, sides: Array, rank: Ints, heads: Ints, before: Array, chosen: Ints, blocks: Ints
+    keys: Hashes,
+    far_keys: Hashes,
+    p: int,
+    rows: Ints,
+    sides: Array,
+    rank: Ints,
+    heads: Ints,
+    before: Array,
+    chosen: Ints,
+    blocks: Ints,
 ) -> int:
     """Fill `chosen` [2, n] with left and right records, block by block, and `blocks`; return how many blocks."""
     as_written()
@@ -132,7 +167,7 @@ def _gather(
                     a, b = chosen[0, i], chosen[1, j]
                     live = len(rank) == 0 or rank[a] < rank[b]
                     for q in range(p):
-                        live &= (keys[a, q] != keys[b, q]) | (keys[a, q] == 0)
+                        live &= (keys[a, q] != far_keys[b, q]) | (keys[a, q] == 0)
                     live_left, live_right = live_left | live << i - lefts, live_right | live << j - rights
             left_end, right_end = _keep(chosen[0], lefts, live_left), _keep(chosen[1], rights, live_right)
         if left_end > lefts:

@@ -3,17 +3,20 @@
 The model learns a weight for agreement in each band, so Smith counts for less than Zabrinsky.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+import pyarrow as pa
 
 from arealink.method.arrays import Floats, Hashes, Ints
-from arealink.method.compare.layout import BANDS
+from arealink.method.compare.encode import all_codes
+from arealink.method.compare.layout import BANDS, Layout
 from arealink.method.grouping import add_up, find, number
 from arealink.method.hashing import combine
 from arealink.method.households import LARGEST
+from arealink.method.tables import to_numpy, with_columns
 
 KEPT_VALUES = 50_000
 SMOOTHING = 300.0  # the whole file's frequencies count for this many local records
@@ -58,33 +61,38 @@ def merge_common(parts: Sequence[Common]) -> Common:
 
 
 def with_bands(
-    codes: Hashes,
-    common: Mapping[int, Common],
+    layout: Layout,
+    records: pa.Table,
+    common: Sequence[Common],
     locality: Ints,
-    source: Ints,
     household: Ints,
     others: Ints | None = None,
-) -> Hashes:
-    """`codes` [records, fields] with the band of each field in `common`.
+) -> pa.Table:
+    """The records, whose codes gain the band of each banded field's values.
 
     A value's local count is of the other households that have it, so one large family does not make its name common.
     Smoothing toward the whole input keeps a typo, or a name that is merely absent here, from looking rarer than rare.
     The whole input is counted by records, but for those of a household in which people have very many.
     `others` are how many more records each locality has than are given here.
     """
-    codes, repeated = codes.copy(), np.bincount(household)[household] > LARGEST
-    for f, overall in common.items():
-        rows = np.flatnonzero(codes[:, f])
-        example, value = number(combine(locality[rows] + 1, codes[rows, f]))
+    source, fields = to_numpy(records["source"]), len(layout.fields)
+    codes, repeated = all_codes(records).copy(), np.bincount(household)[household] > LARGEST
+    for field, overall in zip(layout.banded, common, strict=True):
+        rows, f = np.divmod(np.flatnonzero(codes[:, (columns := layout.columns_of(field))]), len(columns))
+        f = np.array(columns)[f]
+        values = codes[rows, f]
+        example, value = number(combine(locality[rows] + 1, values))
         once = number(household[rows] * len(example) + value)[0]
         place, own = locality[rows[example]], source[rows[once]]
         by_source = (add_up(value[once[own == s]], None, len(example)) for s in np.flatnonzero(np.bincount(own)))
         counts = reduce(np.maximum, by_source, np.zeros(len(example)))
         local = np.bincount(place, counts)[place] + (0 if others is None else others[place])
-        known = find(overall.codes, codes[rows[example], f])
+        known = find(overall.codes, values[example])
         elsewhere = np.append(overall.counts, 2)[known] - add_up(value[repeated[rows]], None, len(example))
         everywhere = np.maximum(elsewhere, 2) / max(overall.total, 1)
         frequency = (counts - 1 + SMOOTHING * everywhere) / (local - 1 + SMOOTHING)
         band = np.clip(np.rint(np.log(frequency / overall.average) / np.log(BAND_RATIO)) + _AVERAGE, 0, len(BANDS) - 1)
-        codes[rows, f] |= band.astype(np.uint64)[value]
-    return codes
+        codes[rows, f] = values | band.astype(np.uint64)[value]
+    return with_columns(
+        records, codes=codes[:, :fields], **{"others": codes[:, fields:]} if codes[:, fields:].shape[1] else {}
+    )

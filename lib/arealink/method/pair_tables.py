@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arealink.method.arrays import Array, Flags, Ints, Levels
-from arealink.method.blocking import block_pairs, first_pass, pass_keys
+from arealink.method.blocking import block_pairs, first_pass, join_keys
 from arealink.method.compare.comparer import NO_RANK, Comparer, listed
 from arealink.method.compare.lanes import LANES
 from arealink.method.compare.layout import Layout
@@ -23,7 +23,7 @@ _BYTES = to_arrow(np.arange(256).astype(np.uint8))
 
 def compared_columns(records: pa.Table) -> pa.Table:
     """What a comparison task needs of some records."""
-    wanted = ("codes", "source", "suffixes", "area", "number", "text_", "sound_", "rarity_")
+    wanted = ("codes", "others", "source", "suffixes", "area", "number", "text_", "sound_", "rarity_")
     return records.select([name for name in records.column_names if name.startswith(wanted)])
 
 
@@ -32,12 +32,12 @@ class TaskPairs:
 
     def __init__(self, layout: Layout, records: pa.Table, cached: pa.Table | None = None) -> None:
         self.records, self.cached = records, cached
-        self.keys, self.comparer = pass_keys(layout, to_numpy(records["codes"])), Comparer(layout, records)
+        self.keys, self.comparer = join_keys(layout, records), Comparer(layout, records)
 
     def of(
         self, pairing: Pairing, left: Flags | None = None, right: Flags | None = None
     ) -> Iterator[tuple[int, Pairs, Levels]]:
-        """Each pass, the pairing's pairs that it is the first to propose, and their similarities.
+        """For each join: its pass, the pairing's pairs that it is the first to propose, and their similarities.
 
         With `left` or `right`, only the pairs whose record on that side is flagged.
         """
@@ -49,9 +49,11 @@ class TaskPairs:
         rank = to_numpy(self.records["number"]) if pairing.within else NO_RANK
         # Cached similarities line up only with all of a task's pairs.
         cached = self.cached and of_pairing(self.cached, pairing) if left is None and right is None else None
-        for p in range(self.keys.shape[1]):
-            bit = np.uint32(1 << p)
-            pairs = block_pairs(self.keys, p, as_left & bit != 0, as_right & bit != 0, rank)
+        for join, (p, *columns) in enumerate(self.comparer.layout.joins):
+            on_left, on_right = (
+                bits & np.uint32(1 << c) != 0 for bits, c in zip((as_left, as_right), columns, strict=True)
+            )
+            pairs = block_pairs(self.keys, join, on_left, on_right, rank)
             if not cached:
                 yield p, pairs, self.comparer.similarities(pairs)
                 continue
@@ -95,9 +97,9 @@ def similarity_table(similarities: Levels) -> pa.Table:
 
 def compare_listed(layout: Layout, records: pa.Table, left: Ints, right: Ints) -> tuple[Ints, Ints, Array]:
     """For pairs of rows: their areas [pairs, 2], the first pass that proposes them or -1, and the pattern."""
-    keys, area = pass_keys(layout, to_numpy(records["codes"])), to_numpy(records["area"])
+    area = to_numpy(records["area"])
     pattern = Comparer(layout, records).every(listed(left, right)).pattern
-    return np.stack([area[left], area[right]], axis=1), first_pass(keys[left], keys[right]), pattern
+    return np.stack([area[left], area[right]], axis=1), first_pass(layout, records, left, right), pattern
 
 
 def level_columns(layout: Layout, pattern: Array, bands: bool = False) -> dict[str, pa.Array]:

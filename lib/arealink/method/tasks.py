@@ -112,15 +112,17 @@ def plan_tasks(passes: Sequence[BlockSizes], cores: int, wanted: int | None = No
     return ComparisonTasks(bounds, table[np.lexsort((table[:, 1], table[:, 0]))])
 
 
-def route(tasks: ComparisonTasks, keys: Hashes, as_left: Flags, as_right: Flags) -> tuple[Ints, Ints, Array, Array]:
-    """The copies to send of records with these `pass_keys`.
+def route(
+    tasks: ComparisonTasks, keys: Hashes, passes: Sequence[int], as_left: Flags, as_right: Flags
+) -> tuple[Ints, Ints, Array, Array]:
+    """The copies to send of records with these `pass_keys`, whose columns are of these `passes`.
 
-    Returns each copy's record and task, and the passes (as bits) in which it is a left and a right record there.
+    Returns each copy's record and task, and the columns (as bits) in which it is a left and a right record there.
     """
     keys = keys.copy()
     copies: list[tuple[Array, Array, Array, Array]] = []
-    for p in np.unique(tasks.cut[:, 0]).tolist():
-        cut = tasks.cut[tasks.cut[:, 0] == p]
+    for p in np.flatnonzero(np.isin(passes, tasks.cut[:, 0])).tolist():
+        cut = tasks.cut[tasks.cut[:, 0] == passes[p]]
         block = find(cut[:, 1], keys[:, p])
         keys[block >= 0, p] = 0
         for is_left, chosen in ((True, as_left), (False, as_right)):

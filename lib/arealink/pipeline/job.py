@@ -28,7 +28,7 @@ def wanted_columns(spec: Spec, layout: Layout, side: Side) -> dict[str, str]:
     source = spec.source(side)
     for compared, columns in layout.read_in(side):
         where = {source.once_per: "once_per", AREA: AREA}.get(compared.name, "passes")
-        for column in columns:
+        for column in (*columns, *compared.field.also_in(side)):
             wanted.setdefault(column, f"fields.{compared.name}" if compared.name in spec.fields else where)
     others = {"household": spec.household_columns, "groups": layout.plain_columns(spec.groups)}
     for where, named in (others | {"keep": [*source.keep], "drop": [*source.drop]}).items():

@@ -104,7 +104,7 @@ class Stages:
             return with_updates(job.engine, job.spec, wanted, rows, index, kept)
 
         files = [each.data.fingerprint for each in self.inputs]
-        wanted = [[each.options.model_dump(), each.wanted] for each in self.inputs]
+        wanted = [[each.options.model_dump(), each.wanted, each.history] for each in self.inputs]
         contents = None if all(files) else lambda result: result.contents
         return self.run.stage("read", None, [files, wanted, index and index.revision], Read, work, contents)
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from arealink.errors import InputError
 from arealink.method.arrays import Floats, Ints
 from arealink.method.standardise import infer_readings, standardise
+from arealink.method.standardise.parts import SECOND_PARTS
 from arealink.method.standardise.roles import full_name
 from arealink.method.standardise.strings import distinct, fold, has, sub
 from arealink.method.tables import take, to_arrow, to_numpy
@@ -22,7 +23,7 @@ from arealink.propose.codings import beyond_chance, is_coded, recodings, transla
 from arealink.propose.contents import NO_YEAR
 from arealink.propose.hints import words_of
 from arealink.propose.traits import File, Trait
-from arealink.spec.field import ROLES, Field
+from arealink.spec.field import MAX_VALUES, ROLES, Field
 from arealink.spec.source import Source
 
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -36,6 +37,10 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "id": {"role": "identifier", "levels": ["exact"]},
 }
 PERSONAL = ("given_name", "full_name", "business_name", "birth_date", "identifier", "email")
+_HASHED_ROLES = ("given_name", "surname", "full_name", "identifier", "address", "street", "town")
+"""Their standardisers leave a hash whole."""
+_LONG_NAMES = 0.02
+"""The share of full names with a third word, or a nickname, from which each part gets a second value."""
 _VAGUE = ("category", "text", "number", "date")
 _AKIN = {
     frozenset(("year", "birth_date")): "birth_date",
@@ -166,6 +171,24 @@ def read_field(files: Sequence[File], kind: str, traits: tuple[Trait | None, ...
     settings = _SETTINGS.get(kind, {"role": kind}) | more
     if missing := sorted({value for _, trait in present.values() for value in _fillers(trait)}):
         settings["missing"] = missing
+    also = {side: list(trait.also) for side, (_, trait) in present.items() if trait.also}
+    most = max(
+        file.several.get(trait.first.name, 1) + sum(file.several.get(name, 1) for name in trait.also)
+        for file, trait in present.values()
+        if trait
+    )
+    parted = [trait.first for _, trait in present.values() if trait.part in SECOND_PARTS]
+    most += any(column.share(r'\w\w\S* \w\w\S* \w\w|[("]') > _LONG_NAMES for column in parted)
+    if all(trait.first.hashed for _, trait in present.values()):
+        role = settings["role"] if settings["role"] in _HASHED_ROLES else "category"
+        household = {"household": True} if Field.model_validate(settings).in_household and role == "category" else {}
+        settings = {"role": role, "levels": ["exact"], **household}
+    if most > 1:
+        settings["values"] = min(most, MAX_VALUES)
+    if also:
+        settings["also"] = (
+            also if len(also) < len(files) or len({*map(tuple, also.values())}) > 1 else next(iter(also.values()))
+        )
     field = Field.model_validate(settings)
     cells = {side: _cells(*own) for side, own in present.items()}
     heads = {side: [column[:20_000] for column in columns] for side, columns in cells.items()}
@@ -193,7 +216,7 @@ def _with_parts(file: File, others: Sequence[File]) -> list[Trait]:
     traits, other = [], replace(file, traits=[trait for each in others for trait in each.traits])
     for trait in file.traits:
         parts: dict[str, str] = {}
-        if trait.kind == "full_name" and not (file.of("given_name") and file.of("surname")):
+        if trait.kind == "full_name" and not trait.first.hashed and not (file.of("given_name") and file.of("surname")):
             (given, surname), (last_given, last_surname) = trait.first.known("first"), trait.first.known("last")
             ends = ("given", "surname") if given + last_surname >= surname + last_given else ("surname", "given")
             parts = dict(zip(("given_name", "surname"), ends, strict=True))
@@ -203,7 +226,7 @@ def _with_parts(file: File, others: Sequence[File]) -> list[Trait]:
             parts = {"house_number": "house_number", "street": "street"}
             parts |= {"town": "town"} if trait.first.share(",") > 0.5 else {}
             parts |= {"postcode": "postcode"} if trait.first.share(r"\D\d{5}(-\d{4})?$") > 0.5 else {}
-        split = [Trait(kind, trait.columns, part) for kind, part in parts.items()]
+        split = [Trait(kind, trait.columns, part, trait.also) for kind, part in parts.items()]
         split = [part for part in split if not any(_holds(own, part) for own in file.of(part.kind))]
         traits += [trait, *split] if trait.kind == "full_name" else split or [trait]
     if other.of("full_name") and not file.of("full_name") and file.of("given_name") and file.of("surname"):

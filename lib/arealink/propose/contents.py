@@ -29,6 +29,22 @@ _STREET = (
 _BUSINESS = r"\b(?:INC|LLC|LTD|LIMITED|CORP|CORPORATION|CO|COMPANY|GMBH|AG|PLC|SA|SRL|SARL|BV|GROUP|SERVICES)\b"
 _LETTERS = r"^[A-Z][A-Z .,'`-]*$"
 NO_YEAR = r"^(?:0+|-[19]|9999)$"
+_HASHED = (
+    "row",
+    "id",
+    "household",
+    "name",
+    "full_name",
+    "given_name",
+    "surname",
+    "identifier",
+    "email",
+    "phone",
+    "address",
+    "street",
+    "town",
+    "postcode",
+)
 _NAMES = ("given_name", "surname", "middle_name", "other_name")
 
 
@@ -66,6 +82,11 @@ class Column:
         return float(self.counts[has(self.values, test) if isinstance(test, str) else test].sum() / max(self.filled, 1))
 
     @cached_property
+    def hashed(self) -> bool:
+        """Whether its values are digests, in hexadecimal or base 64, which are alike only if they are equal."""
+        return self.share(r"^(?:[0-9A-F]{32,128}|[0-9A-Z+/_-]{22,86}==?)$") > 0.9
+
+    @cached_property
     def numbers(self) -> Floats:
         """Each row's value if it is a plain number, otherwise NaN."""
         plain = blank(self.values, ~has(self.values, r"^-?\d{1,15}(\.\d+)?$"))
@@ -91,6 +112,8 @@ class Column:
 def recognise(column: Column) -> str:
     """A role or a kind of column. The name decides where the values allow it, and otherwise the values do."""
     named = column.hint
+    if column.hashed:
+        return "category" if named not in _HASHED else "full_name" if named == "name" else named
     dated = column.share(r"\d") > 0.8 and column.share(column.years > 0) > 0.85
     if dated and (about_birth(column.name) or named == "birth_date"):
         return "birth_date"

@@ -9,6 +9,19 @@ _PERSON = "person|patient|customer|client|member|contact"
 _YEAR, _MONTH = r"year|jahr|jaar|annee|\b(?:yr|yy+|y|an+o)\b", r"month|monat|maand|\b(?:mon?|mth|mm|m|mois|mese?)\b"
 _DAY = r"day\b|\b(?:dd|d|tag|jour|dia|giorno|dag)\b|geburtstag"
 
+_CHANGING = (
+    "given_name",
+    "surname",
+    "full_name",
+    "address",
+    "street",
+    "house_number",
+    "town",
+    "postcode",
+    "phone",
+    "email",
+)
+
 # The first that fits decides, so the narrow come before the wide: "street number" is not a street.
 _HINTS = (
     ("household", r"^(?:household|hh|hhold|haushalts?|hogar|menage|dwelling|family) ?(?:id|no|nr|number|key|code)?$"),
@@ -65,6 +78,25 @@ def hint(heading: str) -> str | None:
     """A role, or one of the kinds of column that make up a field or are not compared."""
     words = words_of(heading)
     return next((name for name, pattern in _HINTS if re.search(pattern, words)), None)
+
+
+def further_value_of(heading: str) -> tuple[str, ...]:
+    """The kinds of column of which a heading such as "maiden name" or "previous address" gives a further value."""
+    words = words_of(heading)
+    if re.search("mother|father|spouse|parent", words):
+        return ()
+    if re.search(r"maiden|geburtsname|birth ?name|\bnee\b|jeune fille", words):
+        return ("surname",)
+    if re.search(r"nick ?name|preferred (?:first )?name|known as", words):
+        return ("given_name",)
+    plain = re.sub(
+        r"\b(?:prev(?:ious)?|former|earlier|prior|old|alt(?:ernat(?:iv)?e)?|other|alias(?:es)?|aka)\b", "", words
+    )
+    plain = re.sub(r"\b[2-4]$", "", plain) if hint(plain) in ("phone", "email") else plain
+    if plain == words:
+        return ()
+    kind = hint(plain) if plain.strip() else "name"
+    return ("given_name", "surname", "full_name") if kind == "name" else (kind,) if kind in _CHANGING else ()
 
 
 def about_an_event(heading: str) -> bool:

@@ -19,7 +19,7 @@ from arealink.propose.matches import information, kappa, likely_matches, repeats
 from arealink.propose.passes import Choice, choose_passes
 from arealink.propose.sample import draw
 from arealink.propose.traits import File, Trait, understand
-from arealink.spec.linkage import AREA, MAX_SOURCES, pairings_among
+from arealink.spec.linkage import AREA, MAX_PASSES, MAX_SOURCES, pairings_among, parse_key
 from arealink.spec.source import LEFT_AND_RIGHT, Source, source_name
 
 MOST_FIELDS = 20
@@ -117,7 +117,11 @@ def propose(
     households = {file.household for file in files}
     household = households.pop() if len(households) == 1 else None
     for k, file in enumerate(files):
-        used = {file.id, household, *(name for each in fields if (own := each.traits[k]) for name in own.names)}
+        used = {
+            file.id,
+            household,
+            *(name for each in fields if (own := each.traits[k]) for name in (*own.names, *own.also)),
+        }
         alone = (
             "it is of no use for comparing",
             "the other file has nothing like it",
@@ -129,6 +133,8 @@ def propose(
     pairings = pairings_among(tuple(once), within=len(files) != 2)
     keys = {name: each for name, each in {AREA: area, **named}.items() if each and each.views(matches)}
     passes = choose_passes(keys, matches, records, pairings)
+    counts = np.cumsum([np.prod([keys[parse_key(key).source].field.values or 1 for key in own.keys]) for own in passes])
+    passes = passes[: max(int((counts <= MAX_PASSES).sum()), 1)]
     return Proposal(files, named, area, household, once, passes, matches, reasons)
 
 

@@ -10,6 +10,7 @@ from arealink.errors import InputError
 from arealink.files.delimited import Delimited
 from arealink.files.sources import Split, open_source, reads
 from arealink.method.standardise import as_text
+from arealink.method.standardise.strings import is_list
 from arealink.method.tables import take, to_numpy
 from arealink.spec.source import Source
 
@@ -28,6 +29,8 @@ class FileSample:
     """In the whole file; an estimate unless `whole`."""
     whole: bool
     """Whether every row was read."""
+    lists: tuple[str, ...]
+    """The columns that hold lists."""
 
     @property
     def share(self) -> float:
@@ -44,7 +47,11 @@ def draw(source: Source, seed: int) -> FileSample:
     if not reads(source):
         raise InputError(f"only Spark reads {source.path}. Save some of it as CSV or Parquet, and give init that")
     opened, rng = open_source(source, None, "init"), np.random.default_rng(seed)
-    usable = [field.name for field in opened.splits[0].schema if not pa.types.is_nested(field.type)]
+    usable = [
+        field.name
+        for field in opened.splits[0].schema
+        if not pa.types.is_nested(field.type.value_type if is_list(field.type) else field.type)
+    ]
     most = max(READ_CELLS // len(opened.columns), 1)
     read: list[pa.Table] = []
     rows, counts, cut = 0, [], False
@@ -64,7 +71,14 @@ def draw(source: Source, seed: int) -> FileSample:
     kept = [take(table, rng.random(len(table)) < SAMPLE_ROWS / rows) for table in read]
     table = pa.concat_tables(pa.table([as_text(column) for column in table.columns], usable) for table in kept)
     records = round(np.mean(counts) * len(opened.splits))
-    return FileSample(source, take(table, rng.permutation(len(table))).combine_chunks(), read, records, not cut)
+    return FileSample(
+        source,
+        take(table, rng.permutation(len(table))).combine_chunks(),
+        read,
+        records,
+        not cut,
+        tuple(name for name in usable if is_list(read[0][name].type)),
+    )
 
 
 def _rows_by_size(split: Split, some: pa.Table) -> int:

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from arealink.files.columns import MAX_LENGTH
 from arealink.method.standardise.strings import sub
-from arealink.method.tables import to_arrow, to_numpy
+from arealink.method.tables import among, to_arrow, to_numpy
 from arealink.propose.contents import Column, joint, recognise, together
-from arealink.propose.hints import about_an_event, about_birth
+from arealink.propose.hints import about_an_event, about_birth, further_value_of
 from arealink.propose.sample import FileSample
+from arealink.propose.several import first_values
 
 _CODED = ("category", "birthplace")
 _ALWAYS = 0.97
@@ -27,6 +28,8 @@ class Trait:
     kind: str
     columns: tuple[Column, ...]
     part: str | None = None
+    also: tuple[str, ...] = ()
+    """Further columns with its values."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -47,13 +50,15 @@ class File:
     traits: list[Trait]
     left_out: dict[str, str]
     """The reason for each column that is no trait."""
+    several: dict[str, int]
+    """How many values a cell may have, for the columns where that is over one. The sample has just the first."""
 
     def of(self, *kinds: str) -> list[Trait]:
         return [trait for trait in self.traits if trait.kind in kinds]
 
 
 def understand(side: str, sample: FileSample) -> File:
-    left_out = {}
+    left_out, (sample, several) = {}, first_values(sample)
     columns = []
     for position, name in enumerate(sample.table.column_names):
         if (pc.max(pc.utf8_length(sample.table[name])).as_py() or 0) > MAX_LENGTH:
@@ -76,13 +81,31 @@ def understand(side: str, sample: FileSample) -> File:
         else:
             traits.append(Trait(kind, (column,)))
     traits = _places(_dates(traits))
-    for step in (_names, _house_numbers, _by_company):
+    for step in (_with_further_columns, _names, _house_numbers, _by_company):
         traits = step(traits)
     for trait, repeated in list(_repeats(traits)):
         left_out[trait.first.name] = f"it repeats {' and '.join(repeated)}"
-    return File(
-        side, sample, own_id, household, [trait for trait in traits if trait.first.name not in left_out], left_out
-    )
+    traits = [trait for trait in traits if trait.first.name not in left_out]
+    return File(side, sample, own_id, household, traits, left_out, several)
+
+
+def _with_further_columns(traits: list[Trait]) -> list[Trait]:
+    """A maiden name joins the surname, an earlier address the address, and so on."""
+    further = [
+        (trait, kinds) for trait in traits if len(trait.columns) == 1 and (kinds := further_value_of(trait.first.name))
+    ]
+    own = [trait for trait in traits if all(trait is not other for other, _ in further)]
+    for trait, kinds in further:
+        fitting = [
+            k for k, each in enumerate(own) if len(each.columns) == 1 and {each.kind, each.first.hint} & {*kinds}
+        ]
+        shares = [trait.first.share(among(trait.first.values, own[k].first.values)) for k in fitting]
+        if fitting:
+            k = fitting[int(np.argmax(shares))]
+            own[k] = replace(own[k], also=(*own[k].also, trait.first.name))
+        else:
+            own.append(trait)
+    return sorted(own, key=lambda trait: trait.first.position)
 
 
 def _credible(columns: list[Column], kinds: dict[str, str]) -> dict[str, str]:

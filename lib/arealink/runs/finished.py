@@ -14,10 +14,10 @@ from arealink.engines.local import LocalEngine
 from arealink.errors import InputError
 from arealink.files.storage import MARKER, Folder
 from arealink.method.arrays import Flags, Floats, Ints
-from arealink.method.blocking import first_pass, pass_keys
+from arealink.method.blocking import first_pass
 from arealink.method.compare.layout import Layout, lay_out
 from arealink.method.linkage_model import LinkageModel
-from arealink.method.tables import among, to_numpy
+from arealink.method.tables import among
 from arealink.runs.earlier_formats import earlier_workings, with_first_defaults
 from arealink.runs.lookup import Lookup, rows_of
 from arealink.runs.names import IDS, SOURCES, qualified, with_names
@@ -135,11 +135,10 @@ class Finished:
     def proposed(self, source: Ints, ids: pa.Array) -> Flags:
         """Whether a pass proposes each pair, whose two records' sources and ids follow each other."""
         records = self.find("id", ids)
-        keys = np.zeros((1, len(self.layout.passes)), np.uint64)
-        if records is not None:
-            keys = np.vstack([pass_keys(self.layout, to_numpy(records["codes"])), keys])
         left, right = rows_of(records, source, ids).reshape(-1, 2).T
-        return first_pass(keys[left], keys[right]) >= 0
+        if records is None:
+            return np.zeros(len(left), bool)
+        return (first_pass(self.layout, records, left, right) >= 0) & (left >= 0) & (right >= 0)
 
     def paths(self, table: str) -> list[str]:
         if paths := sorted(path for path in read_manifest(self.folder) if path.startswith(f"{table}/")):

@@ -14,10 +14,13 @@ from arealink.method.compare.layout import Layout
 from arealink.method.groups import live_rows
 from arealink.method.partitions import ROW, ROW_BITS
 from arealink.method.standardise import as_text
+from arealink.method.standardise.strings import LISTED
 from arealink.method.tables import among, take, texts, to_numpy, whole, with_columns
 from arealink.runs.names import Key
 from arealink.schemas import COMPONENT_RECORDS, MEMBERS, ORIGINS, PARTITIONS, RECORD_NUMBER, VALUES
+from arealink.spec.field import Field
 from arealink.spec.linkage import Spec
+from arealink.spec.source import Side
 
 _OUTCOME = {*COMPONENT_RECORDS.columns} - {*PARTITIONS.columns}
 _FOUND: Total[pa.Table] = Total("found", pa.concat_tables)
@@ -69,6 +72,14 @@ def values_of(records: pa.Table) -> list[dict[str, str]]:
     return rows
 
 
+def field_as_written(field: Field, columns: Sequence[str], side: Side, table: pa.Table) -> pa.Array:
+    """A field's own `columns` as one text, and after it the values of its further ones."""
+    written = as_written([table[name] for name in columns] or [pa.nulls(len(table), pa.string())])
+    for name in field.also_in(side):
+        written = pc.coalesce(pc.binary_join_element_wise(written, as_text(table[name]), texts([LISTED])[0]), written)
+    return written
+
+
 def as_written(cells: Sequence[pa.ChunkedArray]) -> pa.Array:
     """A field's columns as one text, with a space between them. A missing value is empty."""
     nothing, space = texts(["", " "])
@@ -89,8 +100,6 @@ def _describe(spec: Spec, layout: Layout, _: int, inputs: Inputs) -> Iterator[Ou
         records, values = inputs[ORIGINS], {}
         table, side = take(inputs[VALUES], to_numpy(records["origin"]) & ROW), spec.sides[records["source"][0].as_py()]
         for compared, columns in layout.read_in(side):
-            values[f"value_{compared.name}"] = as_written(
-                [table[name] for name in columns] or [pa.nulls(len(table), pa.string())]
-            )
+            values[f"value_{compared.name}"] = field_as_written(compared.field, columns, side, table)
         emptied = to_numpy(table.column(-1).is_null()) & (table.column_names[-1] == RECORD_NUMBER)
         yield _FOUND.of(take(with_columns(records, **values), ~emptied))

@@ -13,10 +13,12 @@ VALUES = Kept("values", "*:*")
 RECORD_NUMBER = "#record"
 """The wanted columns as the input has them and, as the last column, each record's number in its file. A row that an
 update has corrected or removed is null throughout."""
+HISTORY_ROWS = Shuffled("history_rows", "*:*")
+"""Rows of `VALUES` as text, on their way to join the others with their id."""
 
 # standardise
 
-_COMPARED = "source:int8 codes:uint64[] text_*:string sound_*:uint64 rarity_*:string suffixes:int8[]"
+_COMPARED = "source:int8 codes:uint64[] others*:uint64[] text_*:string sound_*:uint64 rarity_*:string suffixes:int8[]"
 """What the kernel compares. `method.compare.encode` describes these columns, and `method.standardise.stand_ins` the
 `suffixes`."""
 _RECORD = f"id:string group_*:string household_key*:uint64 {_COMPARED}"
@@ -42,7 +44,7 @@ RANDOM_RECORDS = Shuffled("random_records", f"{_COMPARED} area:int32 number:int6
 _COPY = f"{_COMPARED} area:int32 number:int64 as_left:uint32 as_right:uint32 lot:uint32"
 COPIES = Shuffled("copies", _COPY)
 TASK_RECORDS = Kept("task_records", _COPY)
-"""The records of each comparison task. `as_left` and `as_right` are the passes, as bits, in which a record is on that
+"""The records of each comparison task. `as_left` and `as_right` are the keys, as bits, by which a record is on that
 side there. `lot` is a random number by which every task samples the same records."""
 SIMILARITIES = Kept("similarities", "field_*:uint8 pairing:int16", "parquet")
 """The levels that users' Python functions gave each task's pairs, cached so that each function is called once."""

@@ -24,7 +24,7 @@ from arealink.pipeline.update.groups import groups_in
 from arealink.pipeline.update.neighbourhood import Linker, lookup_keys
 from arealink.pipeline.update.standing import Standing
 from arealink.runs.finished import Finished
-from arealink.runs.lookup import as_written
+from arealink.runs.lookup import field_as_written
 from arealink.runs.ownership import FORMAT, SUMMARY
 from arealink.search.keys import KeyIndex, hashed
 from arealink.search.query import as_records
@@ -196,7 +196,9 @@ def _match(now: _Revision, cluster: str, probability: float, linker: Linker, rec
         side=side,
         id=record["id"][0].as_py(),
         values={
-            each.name: as_written([row[name] for name in own])[0].as_py() for each, own in layout.read_in(side) if own
+            each.name: field_as_written(each.field, own, side, row)[0].as_py()
+            for each, own in layout.read_in(side)
+            if own
         },
         weight=sum(weights),
         pair_probability=float(probability_of(log_odds[-1])),

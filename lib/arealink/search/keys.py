@@ -18,9 +18,7 @@ class KeyIndex:
 
     @staticmethod
     def of(columns: Sequence[Hashes]) -> "KeyIndex":
-        entries = np.concatenate(
-            [_hashed(k, own[own != 0]) | np.flatnonzero(own).view(np.uint64) for k, own in enumerate(columns)]
-        )
+        entries = np.concatenate([hashed(own[own != 0]) | np.flatnonzero(own).view(np.uint64) for own in columns])
         entries.sort()
         return KeyIndex(entries)
 
@@ -31,9 +29,5 @@ class KeyIndex:
         return np.unique(np.concatenate([wanted[:0], *found]) & _ROW).view(np.int64)
 
 
-def hashed(columns: Sequence[Hashes]) -> Hashes:
-    return np.concatenate([_hashed(k, own) for k, own in enumerate(columns)])
-
-
-def _hashed(column: int, keys: Hashes) -> Hashes:
-    return np.asarray(combine(keys, salt=column) & ~_ROW)
+def hashed(keys: Hashes) -> Hashes:
+    return np.asarray(combine(keys) & ~_ROW)

@@ -61,7 +61,10 @@ def _columns(standing: Standing, side: Side) -> dict[str, str]:
     """A source's compared columns, by the `column_key` of their names and of their fields' names."""
     spec, layout = standing.run.spec, standing.run.layout
     whole = {each.name: own[0] for each, own in layout.read_in(side) if len(own) == 1 and not each.field.part_of(side)}
-    columns = [*(column for _, own in layout.read_in(side) for column in own), *spec.household_columns]
+    columns = [
+        *(column for each, own in layout.read_in(side) for column in (*own, *each.field.also_in(side))),
+        *spec.household_columns,
+    ]
     columns += [column for expression in spec.source(side).derive.values() for column in columns_of(expression)]
     return {column_key(name): column for name, column in (*whole.items(), *zip(columns, columns, strict=True))}
 

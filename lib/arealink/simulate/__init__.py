@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 
 from arealink.errors import InputError, StorageError
 from arealink.files.storage import Folder
+from arealink.method.tables import named
+from arealink.simulate.customs import CUSTOMS, custom_of, with_full_names
 from arealink.simulate.enumeration import (
     EXACT_FIELDS,
     area_names,
@@ -31,7 +33,8 @@ MAX_REGISTERS = 20
 class Simulation:
     """`truth` has id_left (census) and id_right (survey). `rates` has area, field and agreement: the chance that a
     true pair whose census record is in the area agrees exactly on the field, given that both records have it.
-    `further` has any registers and visits, by name. With those comes `people`: each record's source, id and person."""
+    `further` has any registers and visits, by name. With those comes `people`: each record's source, id and person.
+    With naming `customs`, that table has the id and the custom of each record of the census."""
 
     census: pa.Table
     survey: pa.Table
@@ -39,6 +42,7 @@ class Simulation:
     rates: pa.Table
     further: dict[str, pa.Table]
     people: pa.Table | None
+    customs: pa.Table | None
 
 
 def simulate(
@@ -51,12 +55,14 @@ def simulate(
     seed: int = 0,
     registers: int = 0,
     visits: bool = False,
+    customs: bool = False,
 ) -> dict[str, int]:
     """Write each table of a `Simulation` to `out` as one Parquet file, and return how many rows each has.
 
     The census has about `records` rows and the survey 90% of that. `overlap` is the share of the survey that
     is in the census, and `zip_size` the number of census records in a typical ZIP code. Each of the `registers` lists
     a person once, and `visits` is a file in which people have several records. Each is about as large as the census.
+    With `customs`, the census and the survey have full names, which follow several naming customs.
     """
     _check(records, areas, overlap, zip_size, seed, registers)
     folder = Folder.at(out)
@@ -68,7 +74,7 @@ def simulate(
         raise InputError(f"cannot use {out} as a folder ({error}). Choose a new or empty folder") from None
     rows = {}
     for name, parts in groupby(
-        _parts(records, areas, overlap, zip_size, seed, registers, visits), key=lambda part: part[0]
+        _parts(records, areas, overlap, zip_size, seed, registers, visits, customs), key=lambda part: part[0]
     ):
         tables = (table for _, table in parts)
         first = next(tables)
@@ -90,12 +96,15 @@ def generate(
     seed: int = 0,
     registers: int = 0,
     visits: bool = False,
+    customs: bool = False,
 ) -> Simulation:
     """The tables that `simulate` writes for the same arguments, in memory."""
     _check(records, areas, overlap, zip_size, seed, registers)
-    parts = groupby(_parts(records, areas, overlap, zip_size, seed, registers, visits), key=lambda part: part[0])
+    parts = groupby(
+        _parts(records, areas, overlap, zip_size, seed, registers, visits, customs), key=lambda part: part[0]
+    )
     tables = {name: pa.concat_tables(table for _, table in some) for name, some in parts}
-    first = {name: tables.pop(name, None) for name in ("census", "survey", "truth", "rates", "people")}
+    first = {name: tables.pop(name, None) for name in ("census", "survey", "truth", "rates", "people", "customs")}
     return Simulation(**first, further=tables)
 
 
@@ -116,7 +125,7 @@ def _check(records: int, areas: int, overlap: float, zip_size: int, seed: int, r
 
 
 def _parts(
-    records: int, areas: int, overlap: float, zip_size: int, seed: int, registers: int, visits: bool
+    records: int, areas: int, overlap: float, zip_size: int, seed: int, registers: int, visits: bool, customs: bool
 ) -> Iterator[tuple[str, pa.Table]]:
     """Each table in turn, a row group at a time. Only the population's integer codes are held whole."""
     rng = np.random.default_rng(seed)
@@ -127,7 +136,18 @@ def _parts(
     orders = [rng.permutation(np.flatnonzero(counted).astype(np.int32)) for counted in people.counted]
     for file, (name, order) in enumerate(zip(("census", "survey"), orders, strict=True)):
         for start in range(0, max(len(order), 1), ROW_GROUP):
-            yield name, record_table(rng, places, people, quality, file, order[start : start + ROW_GROUP], start)
+            table = record_table(rng, places, people, quality, file, who := order[start : start + ROW_GROUP], start)
+            yield name, with_full_names(np.random.default_rng([seed, file, start]), table, who) if customs else table
+    if customs:
+        yield (
+            "customs",
+            pa.table(
+                {
+                    "id": record_ids(0, np.arange(len(orders[0]))),
+                    "custom": named(custom_of(orders[0]), list(CUSTOMS)).cast("string"),
+                }
+            ),
+        )
     survey_row = np.full(len(people.male), -1, np.int32)
     survey_row[orders[1]] = np.arange(len(orders[1]))
     partner = survey_row[orders[0]]

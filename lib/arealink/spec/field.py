@@ -14,6 +14,7 @@ from arealink.spec.source import Side
 SLOT_LEVELS = 8
 """How many levels the kernel tests together. A field with more takes further slots, and compares more slowly."""
 MAX_LEVELS = 50
+MAX_VALUES = 4
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ ROLES = {
 PERSONAL = ("given_name", "birth_date", "full_name", "identifier")
 """The roles that tell one member of a household from another."""
 
-PARTS = ("given", "middle", "surname", "house_number", "street", "unit", "town", "postcode")
+PARTS = ("given", "middle", "surname", "nickname", "house_number", "street", "unit", "town", "postcode")
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,10 @@ class Field(Section):
     right: Columns | None = None
     columns: dict[Side, Columns] = pydantic.Field(default_factory=dict)
     """Its column in each source that has its own. `left` and `right` are short for two of these."""
+    also: tuple[str, ...] | dict[Side, tuple[str, ...]] = ()
+    """Columns that hold further values, such as a maiden name: in every source, or by source."""
+    values: int | None = pydantic.Field(default=None, ge=1, le=MAX_VALUES)
+    """How many values of a record are compared. By default, one for each of its columns."""
     sources: tuple[Side, ...] | None = None
     """The sources that have it, by default all."""
     part: str | None = None
@@ -145,6 +150,8 @@ class Field(Section):
             raise ValueError(f'a field has at most {MAX_LEVELS} levels, "exact" among them, and none twice')
         if ("function" in tests) != (self.function is not None):
             raise ValueError('function = "module:name" and a level such as "function 0.8" go together')
+        if self.function and (self.also or (self.values or 1) > 1):
+            raise ValueError("a field with a function takes one value")
         if self.recode and self.kind != "text":
             raise ValueError("only a field of text, such as a category, can be recoded")
         if (self.gap or self.gaps) and self.kind != "number":
@@ -180,6 +187,15 @@ class Field(Section):
             return ()
         columns = {"left": self.left, "right": self.right, **self.columns}.get(side) or self.column or name
         return (columns,) if isinstance(columns, str) else columns
+
+    def also_in(self, side: Side) -> tuple[str, ...]:
+        if self.sources is not None and side not in self.sources:
+            return ()
+        return self.also.get(side, ()) if isinstance(self.also, dict) else self.also
+
+    @property
+    def has_parts(self) -> bool:
+        return bool(self.part or self.left_part or self.right_part or self.parts)
 
     def part_of(self, side: Side) -> str | None:
         return {"left": self.left_part, "right": self.right_part, **self.parts}.get(side) or self.part

@@ -11,7 +11,7 @@ from pydantic import field_validator, model_validator
 
 from arealink.spec.base import Section
 from arealink.spec.comparators import Kind
-from arealink.spec.field import Field
+from arealink.spec.field import MAX_VALUES, Field
 from arealink.spec.rules import MAX_RULES, Rule, RuleOptions
 from arealink.spec.settings import Cardinality, DecisionOptions, ModelOptions, OutputOptions, WorkOptions
 from arealink.spec.source import LEFT_AND_RIGHT, Pairing, Side, Source
@@ -137,10 +137,14 @@ class Spec(Section):
                 raise ValueError(f'a source cannot be called "{name}". Use no colon, and not "model" or "labels"')
         if len({name.casefold() for name in self.sides}) < len(self.sides):
             raise ValueError("two sources' names differ only in letter case. Rename one")
+        for side in (side for side in self.sides if self.source(side).history):
+            if self.source(side).prefix_ids or not self.id_column(side):
+                raise ValueError(f"history = true needs an id column in {side}, with no prefix_ids")
         if not self.pairings:
             raise ValueError("the only source lists each person once, so there is nothing to link. Add a source")
         for name, field in self.fields.items():
             named = [*field.columns, *field.parts, *field.gaps, *field.recode, *(field.sources or ())]
+            named += [*field.also] if isinstance(field.also, dict) else []
             if self.sources is not None:
                 named += ["left"] * bool(field.left or field.left_part)
                 named += ["right"] * bool(field.right or field.right_part or field.gap)
@@ -156,6 +160,8 @@ class Spec(Section):
             names = [rule.field, rule.other] if rule.test == "never_after" else [rule.field]
             if unknown := [name for name in names if name not in self.fields]:
                 raise ValueError(f'[rules] names the field "{unknown[0]}". The fields are: {", ".join(self.fields)}')
+            if any(self.values_of(name) > 1 for name in names):
+                raise ValueError(f"rules.{rule.test}: a rule takes fields with one value, and {rule.field} has several")
             kinds = {self.fields[name].kind for name in names}
             if rule.test in ("at_most_apart", "never_after") and kinds not in ({"date"}, {"number"}):
                 raise ValueError(f"rules.{rule.test}: {' and '.join(names)} must hold dates alone, or numbers alone")
@@ -207,6 +213,14 @@ class Spec(Section):
     @property
     def household_columns(self) -> tuple[str, ...]:
         return (self.household,) if isinstance(self.household, str) else self.household or ()
+
+    def values_of(self, name: str) -> int:
+        """How many values of a field are compared. A history brings three of each that can change and is in no rule."""
+        field = self.fields[name]
+        ruled = any(name in (rule.field, rule.other) for rule in self.rules.stated)
+        changing = field.kind == "text" and field.role != "sex" and not (ruled or field.function)
+        usual = 3 if changing and any(self.source(side).history for side in self.sides) else 1
+        return field.values or min(max(usual, *(1 + len(field.also_in(side)) for side in self.sides)), MAX_VALUES)
 
     def source(self, side: Side) -> Source:
         if self.sources is not None:

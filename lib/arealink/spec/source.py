@@ -84,6 +84,8 @@ class Source(Section):
     """Whether it lists each person once."""
     once_per: str | None = None
     """A column within each of whose values it lists each person once, such as the year of a panel."""
+    history: bool = False
+    """Whether rows with the same id are one record's history, latest last."""
     derive: dict[str, str] = Field(default_factory=dict)
     """Further columns, each from an arithmetic expression over the file's own."""
     keep: Filter = Field(default_factory=dict)

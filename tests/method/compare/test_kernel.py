@@ -16,8 +16,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from nicknames import NickNamer
 
+from arealink.method.compare import encode as encoding
 from arealink.method.compare.comparer import Comparer, crossed, listed, tiled
-from arealink.method.compare.encode import encode
 from arealink.method.compare.layout import lay_out
 from arealink.method.compare.rarity import split_words, with_rarity
 from arealink.method.estimate.table import Columns
@@ -66,6 +66,10 @@ def compare(fields, left, right):
         field.name: ["missing" if level == MISSING else field.levels[level] for level in levels[:, f]]
         for f, field in enumerate(layout.fields)
     }
+
+
+def encode(layout, values, side):
+    return encoding.encode(layout, {name: [own] for name, own in values.items()}, side)
 
 
 def coded(values):
@@ -291,7 +295,7 @@ def test_the_words_level_equals_a_double_loop_over_rarity():
     layout = lay_out(Spec.model_validate({"fields": {"x": field}, "passes": [[]], "right": {}}))
     records = pa.concat_tables([encode(layout, {"x": coded(values)}, side) for side in ("left", "right")])
     hashes = split_words(records["text_0"])[1]
-    records = with_rarity(records, {0: count_values(hashes, np.ones(len(hashes)))})
+    records = with_rarity(layout, records, [count_values(hashes, np.ones(len(hashes)))])
     found = Comparer(layout, records).every(crossed(np.arange(80), np.arange(80, 160)))
     levels = Columns(layout).levels(found.pattern)[np.lexsort((found.right, found.left)), 0]
     expected = [level(a, b) for a in values for b in values]

@@ -229,5 +229,5 @@ def test_reading_and_standardising_leave_pandas_unloaded(tmp_path):
 
 
 def test_a_spreadsheets_day_numbers_are_dates():
-    days = ["31134", "24575.75", "45000", "9000", "59", "1985-03-28"]
-    assert read("birth_date", days)[0] == [19850328, 19670413, 20230315, 19240821, 19000228, 19850328]
+    days = ["31134", "24575.75", "45000", "31135", "9000", "59", "1985-03-28"]
+    assert read("birth_date", days)[0] == [19850328, 19670413, 20230315, 19850329, 19240821, 19000228, 19850328]

@@ -110,7 +110,7 @@ def _lay_texts(f: int, rules: Rules, records: KernelRecords, right: Array, s: Sc
         for letter in range(CLASSES):
             store(b.places, (letter, j), 0)
     for j in range(len(right)):
-        text = records.heap[span(records.starts, rules.text[f], right[j])]
+        text = records.heap[span(records.starts, rules.text[f, 1], right[j])]
         for i in range(len(text)):
             b.letters[i + 1, j] = text[i]
         for i in range(min(len(text), PLACES) if jaro else 0):
@@ -119,8 +119,8 @@ def _lay_texts(f: int, rules: Rules, records: KernelRecords, right: Array, s: Sc
             b.letters[np.uint64(len(text) + 1 + i), j] = 0
         short = min(len(text), SHORT + 1)
         b.length[j], b.short[j], b.window[j] = len(text), short, (2 << reach_of(short)) - 1
-        if rules.sound[f] >= 0:
-            sound = records.sounds[np.uint64(rules.sound[f]), np.uint64(right[j])]
+        if rules.sound[f, 0] >= 0:
+            sound = records.sounds[np.uint64(rules.sound[f, 1]), np.uint64(right[j])]
             put_quarters(b.phonetic, j, sound >> 16)
             b.nickname[j] = sound & 0xFFFF
         if tokens:
@@ -132,5 +132,5 @@ def _lay_texts(f: int, rules: Rules, records: KernelRecords, right: Array, s: Sc
             for k in range(most):
                 b.tokens[k, j] = s.own_tokens[k] * np.uint64(k < count)
         if uses[WORDS]:
-            b.token_rarity[j] = total(records.heap[span(records.starts, rules.rarity[f], right[j])])
+            b.token_rarity[j] = total(records.heap[span(records.starts, rules.rarity[f, 1], right[j])])
     return most

@@ -116,7 +116,12 @@ class Comparer:
 
 
 def tiled(
-    left: Ints, right: Ints, blocks: Ints, keys: Array = NO_KEYS, earlier: int = 0, rank: Ints = NO_RANK
+    left: Ints,
+    right: Ints,
+    blocks: Ints,
+    keys: tuple[Array, Array] = (NO_KEYS, NO_KEYS),
+    earlier: int = 0,
+    rank: Ints = NO_RANK,
 ) -> Pairs:
     """The pairs of `blocks` [n, 4], each [first, end) of `left` by [first, end) of `right`, cut into even tiles."""
     rows, columns = blocks[:, 1] - blocks[:, 0], blocks[:, 3] - blocks[:, 2]
@@ -130,7 +135,7 @@ def tiled(
         ]
         blocks = np.stack(cuts, axis=1)
     blocks, left, right, rank = (np.array(array, np.int64, order="C") for array in (blocks, left, right, rank))
-    return Pairs(blocks, left, right, keys, earlier, rank)
+    return Pairs(blocks, left, right, *keys, earlier, rank)
 
 
 def listed(left: Ints, right: Ints) -> Pairs:

@@ -22,7 +22,7 @@ def count_tile(
             own = area[np.uint64(left[i])]
             write_salts(own, n, s)
         live = s.live[i]
-        write_keys(s.rows[i], n, s)
+        write_keys(s.rows[i, : s.packed], n, s)
         if mode != EVERY:
             _count_most(mode, live, n, s, table)
         for first in range(0, n, LANES):

@@ -5,7 +5,7 @@ frequency band. A field with near levels also brings its text and, for names, a 
 code above 16 bits that number it among the nicknames.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jellyfish
@@ -28,21 +28,33 @@ _NUMBER_ZERO = 1 << 59
 _DATE_PARTS = {"year": (16, 0xFFFF), "month": (8, 0xFF), "day": (0, 0xFF)}
 
 
-def encode(layout: Layout, values: Mapping[str, pa.Array], side: Side) -> pa.Table:
-    """The columns `codes`, `text_<f>` and `sound_<f>`, from the standardised `values` of each underived field."""
-    codes: list[Hashes] = []
+def encode(layout: Layout, values: Mapping[str, Sequence[pa.Array]], side: Side) -> pa.Table:
+    """The columns `codes`, `others`, `text_<c>` and `sound_<c>`, where c is one of the layout's `value_columns`.
+
+    `values` are each underived field's standardised first values, second values and so on.
+    """
+    codes: dict[tuple[int, int], Hashes] = {}
     columns: dict[str, Any] = {}
-    for f, compared in enumerate(layout.fields):
+    for c, (f, k) in enumerate(layout.value_columns):
+        compared = layout.fields[f]
         if compared.key is not None and compared.parent is not None:
-            codes.append(_derived(compared.key, values[compared.key.source], codes[compared.parent]))
+            codes[f, k] = _derived(compared.key, values[compared.key.source][k], codes[compared.parent, k])
             continue
-        value = whole(values[compared.name])
-        codes.append(_code(compared, value, side))
+        value = whole(values[compared.name][k])
+        codes[f, k] = _code(compared, value, side)
         if compared.fuzzy:
-            columns[f"text_{f}"] = value.dictionary_decode()
+            columns[f"text_{c}"] = value.dictionary_decode()
         if has_sound(compared):
-            columns[f"sound_{f}"] = _each_distinct(value, _sound)
-    return table_of(codes=np.stack(codes, axis=1), **columns)
+            columns[f"sound_{c}"] = _each_distinct(value, _sound)
+    if others := [*codes.values()][len(layout.fields) :]:
+        columns["others"] = np.stack(others, axis=1)
+    return table_of(codes=np.stack([*codes.values()][: len(layout.fields)], axis=1), **columns)
+
+
+def all_codes(records: pa.Table) -> Hashes:
+    """[records, value columns]"""
+    codes = to_numpy(records["codes"])
+    return np.hstack([codes, to_numpy(records["others"])]) if "others" in records.column_names else codes
 
 
 def has_sound(compared: Compared) -> bool:

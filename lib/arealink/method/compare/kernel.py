@@ -4,6 +4,7 @@ import numpy as np
 
 from arealink.method.arrays import Array
 from arealink.method.compare.across import equals, put_quarters
+from arealink.method.compare.best import keep_best
 from arealink.method.compare.counting import count_tile, drain
 from arealink.method.compare.lanes import LANES, as_written, bits_of, every, load, prefetch
 from arealink.method.compare.states import compare_field, mark_swaps
@@ -34,14 +35,12 @@ def walk(
             continue
         for side, rows in enumerate((left, right)):  # all at once, so that the waits for memory overlap
             for k in range(len(rows)):
-                for f in range(records.codes.shape[1]):
-                    s.codes[side, f, k] = records.codes[np.uint64(rows[k]), f]
-            for f in range(records.codes.shape[1], len(rules.field)):
-                for k in range(len(rows)):
-                    s.codes[side, f, k] = s.codes[side, rules.field[f], k]
+                for f in range(len(rules.kind)):
+                    s.codes[side, f, k] = records.codes[np.uint64(rows[k]), np.uint64(rules.column[f, side])]
         start, filled = similarities.starts[tile - 1], TILE
         for f in range(len(rules.kind)):
             filled = compare_field(f, rules, records, similarities.passed, start, left, right, s, filled)
+        filled = keep_best(rules, len(left), len(right), s, filled)
         if rules.swap[0] >= 0:
             mark_swaps(rules, len(left), len(right), s, filled)
         if mode == COUNT and area != records.area[left[0]] and used - drained > len(table) // 64:
@@ -58,13 +57,13 @@ def _fetch_ahead(records: KernelRecords, pairs: Pairs, tile: int) -> None:
     of the work."""
     as_written()
     for side in range(2):
-        rows = pairs.right if side else pairs.left
+        rows, keys = (pairs.right, pairs.far_keys) if side else (pairs.left, pairs.keys)
         for k in range(pairs.tiles[tile, 2 * side], pairs.tiles[tile, 2 * side + 1]):
             for table in (records.starts, records.sounds):
                 for t in range(len(table)):
                     prefetch(table[t].ctypes.data + np.uint64(rows[k] * 8))
             for p in range(0, pairs.earlier + 7, 8):
-                prefetch(pairs.keys.ctypes.data + np.uint64(rows[k] * pairs.keys.strides[0] + p * 8))
+                prefetch(keys.ctypes.data + np.uint64(rows[k] * keys.strides[0] + p * 8))
             for offset in range(0, records.codes.strides[0] + 63, 64):
                 prefetch(records.codes.ctypes.data + np.uint64(rows[k] * records.codes.strides[0] + offset))
         for k in range(pairs.tiles[tile - 1, 2 * side], pairs.tiles[tile - 1, 2 * side + 1]):
@@ -78,7 +77,7 @@ def _mark_live(pairs: Pairs, left: Array, right: Array, s: Scratch) -> bool:
     n, some = len(right), 0
     for j in range(n):
         for p in range(pairs.earlier):
-            put_quarters(s.earlier[p], j, pairs.keys[np.uint64(right[j]), p])
+            put_quarters(s.earlier[p], j, pairs.far_keys[np.uint64(right[j]), p])
         if len(pairs.rank):
             s.ranks[j] = pairs.rank[np.uint64(right[j])]
     for i in range(len(left)):

@@ -7,9 +7,11 @@ class can serve every pass.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
+from arealink.errors import InputError
 from arealink.spec.field import SLOT_LEVELS, Columns, Field, Level
-from arealink.spec.linkage import AREA, Key, Spec
+from arealink.spec.linkage import AREA, MAX_PASSES, Key, Spec
 from arealink.spec.source import Side
 
 # A slot's state in four bits. Its levels count from EXACT; past them lie exact agreements, by frequency band.
@@ -26,6 +28,8 @@ class Compared:
     field: Field
     key: Key | None = None
     parent: int | None = None
+    values: int = 1
+    """How many values of a record are compared."""
 
     @cached_property
     def levels(self) -> tuple[str, ...]:
@@ -79,6 +83,27 @@ class Layout:
         )
         return tuple(sorted(slots, key=lambda slot: slot.skipped))
 
+    @cached_property
+    def value_columns(self) -> tuple[tuple[int, int], ...]:
+        """A field, and which of its values, for each column of codes: `codes` has the first values, and `others` the rest."""
+        every = ((f, k) for f, field in enumerate(self.fields) for k in range(field.values))
+        return tuple(sorted(every, key=lambda column: column[1] > 0))
+
+    def columns_of(self, f: int) -> list[int]:
+        return [c for c, (own, _) in enumerate(self.value_columns) if own == f]
+
+    @cached_property
+    def key_columns(self) -> tuple[tuple[int, tuple[int, ...]], ...]:
+        """A pass, and the `value_columns` of its key, for each key that a record has. Column p is pass p's first."""
+        every = [(p, own) for p, key in enumerate(self.passes) for own in product(*map(self.columns_of, key))]
+        return tuple(sorted(every, key=lambda column: column[1] != self.passes[column[0]]))
+
+    @cached_property
+    def joins(self) -> tuple[tuple[int, int, int], ...]:
+        """The ways in which a pair can be proposed, in order: a pass, and a left and a right one of its `key_columns`."""
+        own = [[c for c, (of, _) in enumerate(self.key_columns) if of == p] for p in range(len(self.passes))]
+        return tuple((p, *two) for p, columns in enumerate(own) for two in product(columns, columns))
+
     @property
     def pattern_width(self) -> int:
         """How many 32-bit integers hold a packed pattern."""
@@ -104,7 +129,7 @@ class Layout:
 
 
 def lay_out(spec: Spec) -> Layout:
-    fields = {name: Compared(name, field) for name, field in spec.fields.items()}
+    fields = {name: Compared(name, field, values=spec.values_of(name)) for name, field in spec.fields.items()}
     if spec.has_area:
         columns: dict[Side, Columns] = {side: column for side in spec.sides if (column := spec.area_column(side))}
         fields[AREA] = Compared(AREA, Field(frequency=False, household=True, columns=columns, sources=tuple(columns)))
@@ -114,7 +139,9 @@ def lay_out(spec: Spec) -> Layout:
             fields[key.source] = Compared(key.source, Field(role=role, levels=(), frequency=False))
         if key.derivation:
             derived = Field(frequency=False, household=fields[key.source].field.in_household)
-            fields.setdefault(key.name, Compared(key.name, derived, key, list(fields).index(key.source)))
+            fields.setdefault(
+                key.name, Compared(key.name, derived, key, list(fields).index(key.source), fields[key.source].values)
+            )
     panels = [rule for rule in spec.all_rules if rule.test == "once_per"]
     for name in (rule.field for rule in panels if rule.field not in fields):
         sources = tuple(rule.other for rule in panels if rule.field == name)
@@ -122,7 +149,7 @@ def lay_out(spec: Spec) -> Layout:
     names, compared = list(fields), tuple(fields.values())
     swappers = [f for f, field in enumerate(compared) if "swapped" in field.levels]
     surnames = [f for f, field in enumerate(compared) if field.field.role == "surname" and f not in swappers[:1]]
-    return Layout(
+    layout = Layout(
         fields=compared,
         passes=tuple(tuple(names.index(key.name) for key in keys) for keys in spec.keys),
         pass_names=tuple(" + ".join(key.name for key in keys) or "all pairs" for keys in spec.keys),
@@ -130,3 +157,7 @@ def lay_out(spec: Spec) -> Layout:
         area=names.index(AREA) if spec.has_area else None,
         swap=(swappers[0], surnames[0]) if swappers and surnames else None,
     )
+    if len(layout.key_columns) > MAX_PASSES:
+        cause = f"the passes give a record {len(layout.key_columns)} keys, counting each of a field's values"
+        raise InputError(f"{cause}, and the limit is {MAX_PASSES}. Use fewer passes, or lower values under [fields]")
+    return layout

@@ -62,9 +62,9 @@ def _add(passed: Array, j: int, levels: Lanes) -> None:
 @inner
 def text_tests(f: int, row: int, rules: Rules, records: KernelRecords, n: int, most_tokens: int, s: Scratch) -> None:
     """All but the similarities of Jaro's kind."""
-    a, b = records.heap[span(records.starts, rules.text[f], row)], s.across
+    a, b = records.heap[span(records.starts, rules.text[f, 0], row)], s.across
     uses, thresholds = rules.uses[f], rules.thresholds[f]
-    sound = records.sounds[np.uint64(rules.sound[f]), np.uint64(row)] if rules.sound[f] >= 0 else 0
+    sound = records.sounds[np.uint64(rules.sound[f, 0]), np.uint64(row)] if rules.sound[f, 0] >= 0 else 0
     related = rules.related[np.uint64(sound & 0xFFFF if uses[NICKNAME] else 0)]
     tokens = s.own_tokens[: hash_tokens(a, s.own_tokens) if most_tokens else 0]
     typo, initial, alone = uses[TYPO], uses[INITIAL], -(len(a) == 1)
@@ -81,7 +81,7 @@ def text_tests(f: int, row: int, rules: Rules, records: KernelRecords, n: int, m
     for j in range(0, n if uses[EDITS] else 0, LANES):
         edits = levenshtein(a, b, j, rules.most_edits[f], s.costs)
         _add(s.passed, j, _reached(uses[EDITS], thresholds, 0 - widen(edits, np.float32)))
-    rarity = records.heap[span(records.starts, rules.rarity[f], row)] if uses[WORDS] else a[:0]
+    rarity = records.heap[span(records.starts, rules.rarity[f, 0], row)] if uses[WORDS] else a[:0]
     own_rarity = total(rarity)
     for j in range(0, n if max(most_tokens, len(tokens)) > 1 else 0, LANES):  # two single words share all or nothing
         shared, weight = shared_tokens(tokens, rarity, b.tokens[:most_tokens], j)
@@ -95,7 +95,7 @@ def text_tests(f: int, row: int, rules: Rules, records: KernelRecords, n: int, m
 @inner
 def jaro_tests(f: int, row: int, rules: Rules, records: KernelRecords, right: Array, s: Scratch) -> None:
     """A similarity is worked out only where it may reach a threshold, and no earlier level has been passed."""
-    a, b = records.heap[span(records.starts, rules.text[f], row)], s.across
+    a, b = records.heap[span(records.starts, rules.text[f, 0], row)], s.across
     uses, thresholds = rules.uses[f], rules.thresholds[f]
     levels, found = uses[JARO_WINKLER] | uses[STRCMP95], 0
     needs, alike = rules.needs[f], uses[STRCMP95] != 0
@@ -113,7 +113,7 @@ def jaro_tests(f: int, row: int, rules: Rules, records: KernelRecords, right: Ar
         close = np.int64(s.close[first // LANES])
         while close:
             k, close = np.uint64(first + lowest_bit(close)), close & close - 1
-            other = records.heap[span(records.starts, rules.text[f], right[k])]
+            other = records.heap[span(records.starts, rules.text[f, 1], right[k])]
             winkler = jaro_winkler(a, other, s.own_places, s.taken) if uses[JARO_WINKLER] else 0.0
             census, rest = strcmp95(a, other, s.taken) if uses[STRCMP95] else 0.0, levels
             while rest:
@@ -138,10 +138,10 @@ _score = _scorer(list(_SCORED))
 @inner
 def scored_tests(f: int, row: int, rules: Rules, records: KernelRecords, right: Array, s: Scratch) -> None:
     """The comparators that are written for one pair at a time."""
-    a = records.heap[span(records.starts, rules.text[f], row)]
+    a = records.heap[span(records.starts, rules.text[f, 0], row)]
     for test in _SCORED:
         for j in range(len(right) if rules.uses[f, test] else 0):
-            score = _score(test, a, records.heap[span(records.starts, rules.text[f], right[j])])
+            score = _score(test, a, records.heap[span(records.starts, rules.text[f, 1], right[j])])
             for t in range(rules.thresholds.shape[1]):
                 s.passed[j] |= (score >= rules.thresholds[f, t]) << t & rules.uses[f, test]
 

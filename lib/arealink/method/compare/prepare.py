@@ -1,12 +1,13 @@
 """A layout and a table of encoded records, as the arrays that the kernel takes."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 
 from arealink.method.compare.across import DIGITS
-from arealink.method.compare.encode import MICRO, has_sound
+from arealink.method.compare.encode import MICRO, all_codes, has_sound
 from arealink.method.compare.jaro import CLASSES, jaro_needs
 from arealink.method.compare.lanes import LANES
 from arealink.method.compare.layout import Compared, Layout
@@ -37,7 +38,15 @@ EARTH_RADIUS_KM = 6371.0088
 
 
 def rules_of(layout: Layout) -> Rules:
-    fields, slots = layout.fields, layout.slots
+    fields, own, packed = layout.fields, layout.slots, len(layout.slots) + len(layout.slots) % 2
+    twos = [[*product(layout.columns_of(slot.field), repeat=2)] for slot in own]
+    slots = [*own, *(slot for slot, some in zip(own, twos, strict=True) for _ in some[1:])]
+    column = np.array([*(some[0] for some in twos), *(two for some in twos for two in some[1:])])
+    row, ends = (
+        np.append(np.arange(len(own)), packed + np.arange(len(slots) - len(own))),
+        packed + np.cumsum([0, *(len(some) - 1 for some in twos)]),
+    )
+    further = np.column_stack([np.arange(len(own)), ends[:-1], ends[1:]])[np.diff(ends) > 0]
     uses, thresholds = np.zeros((len(slots), len(TESTS)), np.int64), np.zeros((len(slots), SLOT_LEVELS))
     loosest = np.full(uses.shape, np.inf)
     for f, slot in enumerate(slots):
@@ -48,18 +57,22 @@ def rules_of(layout: Layout) -> Rules:
     most_edits = np.maximum(-loosest[:, EDITS], 0).astype(np.int64)
     needs = jaro_needs(loosest[:, [JARO_WINKLER, STRCMP95]].min(axis=1, initial=1))
     of = np.array([slot.field for slot in slots])
-    has = np.array([(field.fuzzy, has_sound(field), field.by_words) for field in fields]).T
-    text, sound, rarity = np.ascontiguousarray(np.where(has, np.cumsum(has, axis=1) - 1, -1)[:, of])
+    has = np.array([(each.fuzzy, has_sound(each), each.by_words) for each in _by_column(layout)]).T
+    text, sound, rarity = np.ascontiguousarray(np.where(has, np.cumsum(has, axis=1) - 1, -1)[:, column])
     rarity = np.where(rarity >= 0, has[0].sum() + rarity, -1)
     called = uses[:, TESTS.index("function")] > 0
     function = np.where(called, np.cumsum(called) - 1, -1)
     swap = (*layout.swap, fields[layout.swap[0]].levels.index("swapped")) if layout.swap else (-1, -1, -1)
     named = any("nickname" in field.levels for field in fields)
     related = nicknames().related if named else np.zeros((1, 1), np.uint16)
-    kinds, banded = np.array([_kind(field) for field in fields])[of], np.isin(np.arange(len(slots)), layout.banded)
-    return Rules(
-        of, kinds, uses, thresholds, most_edits, needs, banded, text, rarity, sound, function, np.array(swap), related
-    )
+    kinds = np.array([_kind(field) for field in fields])[of]
+    banded = np.array([slot.field in layout.banded and not slot.skipped for slot in slots])
+    levels = kinds, uses, thresholds, most_edits, needs, banded
+    return Rules(of[: len(own)], column, row, further, *levels, text, rarity, sound, function, np.array(swap), related)
+
+
+def _by_column(layout: Layout) -> list[Compared]:
+    return [layout.fields[f] for f, _ in layout.value_columns]
 
 
 def _kind(compared: Compared) -> int:
@@ -81,18 +94,18 @@ def _least_score(level: Level) -> float:
 
 
 def records_of(layout: Layout, table: pa.Table) -> KernelRecords:
-    names = [f"text_{f}" for f, field in enumerate(layout.fields) if field.fuzzy]
-    names += [f"rarity_{f}" for f, field in enumerate(layout.fields) if field.by_words]
+    names = [f"text_{c}" for c, field in enumerate(_by_column(layout)) if field.fuzzy]
+    names += [f"rarity_{c}" for c, field in enumerate(_by_column(layout)) if field.by_words]
     starts, heaps, size = np.empty((len(names), len(table) + 1), np.int64), [np.zeros(0, np.uint8)], 0
     for t, name in enumerate(names):
         offsets, data = text_bytes(table[name])
         np.add(offsets, np.int64(size - int(offsets[0])), out=starts[t])
         heaps.append(data[offsets[0] : offsets[-1]])
         size += len(heaps[-1])
-    sounding = [to_numpy(table[f"sound_{f}"]) for f, field in enumerate(layout.fields) if has_sound(field)]
+    sounding = [to_numpy(table[f"sound_{c}"]) for c, field in enumerate(_by_column(layout)) if has_sound(field)]
     sounds = np.array(sounding, np.uint64).reshape(len(sounding), len(table)).view(np.int64)
     area = to_numpy(table["area"]) if "area" in table.column_names else np.zeros(len(table))
-    codes = to_numpy(table["codes"]).view(np.int64)
+    codes = all_codes(table).view(np.int64)
     codes.flags.writeable = False  # one type for the compiler, wherever the memory came from
     return KernelRecords(codes, starts, np.concatenate(heaps), sounds, area.astype(np.int32))
 
@@ -100,7 +113,8 @@ def records_of(layout: Layout, table: pa.Table) -> KernelRecords:
 def scratch_for(layout: Layout, table: pa.Table) -> Scratch:
     offsets = (text_bytes(table[name])[0] for name in table.column_names if name.startswith("text_"))
     longest = max([DIGITS, *(int(np.diff(ends).max(initial=0)) for ends in offsets)])
-    fields, long_integers = len(layout.slots), (layout.pattern_width + 1) // 2
+    counts = [layout.fields[slot.field].values ** 2 for slot in layout.slots]
+    fields, packed, long_integers = sum(counts), len(counts) + len(counts) % 2, (layout.pattern_width + 1) // 2
     across = Across(
         present=np.zeros(TILE, np.uint8),
         value=np.zeros(TILE, np.int64),
@@ -133,9 +147,10 @@ def scratch_for(layout: Layout, table: pa.Table) -> Scratch:
         close=np.zeros(TILE // LANES, np.int64),
         seen=np.zeros(4 * TILE, np.int32),
         seen_code=np.zeros(4 * TILE, np.int64),
-        states=np.zeros(TILE + (fields + 2) * TILE * TILE, np.uint8),
-        rows=np.zeros((TILE, fields + fields % 2), np.int32),
-        earlier=np.zeros((MAX_PASSES, 4, TILE), np.uint16),
+        states=np.zeros(TILE + (fields + sum(own > 1 for own in counts) + 2) * TILE * TILE, np.uint8),
+        rows=np.zeros((TILE, fields + len(counts) % 2), np.int32),
+        packed=packed,
+        earlier=np.zeros((max(len(layout.joins), MAX_PASSES), 4, TILE), np.uint16),
         ranks=np.zeros(TILE, np.int64),
         live=np.zeros((TILE, TILE // LANES), np.uint32),
         names=np.zeros((2, TILE), np.uint16),

@@ -63,7 +63,7 @@ def compare_field(
                         )
                 _test(f, left[i], value, rules, records, right, most_tokens, s)
             used = _write_states(code & 15, rules.banded[f], n, s, used)
-        s.rows[i, f] = s.seen[slot]
+        s.rows[i, rules.row[f]] = s.seen[slot]
     return used
 
 

@@ -26,9 +26,19 @@ TESTS = tuple(COMPARATORS)
 
 
 class Rules(NamedTuple):
-    """A layout as arrays by slot, which the kernel treats as a field. `swap` is the two fields and the level, or -1."""
+    """A layout as arrays by slot, which the kernel treats as a field. `swap` is the two fields and the level, or -1.
+
+    After the slots of the pattern come those that compare a field's further values.
+    """
 
     field: Array
+    """Of each of the pattern's slots."""
+    column: Array
+    """[slots, 2]: the left and the right record's column of `KernelRecords.codes`."""
+    row: Array
+    """Its column of `Scratch.rows`."""
+    further: Array
+    """[n, 3]: a slot of the pattern, and the first and the end of the columns of `Scratch.rows` for its further values."""
     kind: Array
     uses: Array
     """[fields, tests]: the levels that use each test, as bits."""
@@ -39,11 +49,11 @@ class Rules(NamedTuple):
     """[fields, 3]: `jaro_needs` at the loosest threshold."""
     banded: Array
     text: Array
-    """Which row of `KernelRecords.starts` is the field's."""
+    """[slots, 2]: which row of `KernelRecords.starts` has the left record's text, and which the right's."""
     rarity: Array
-    """Which row of `KernelRecords.starts` has the rarity of the field's words, or -1."""
+    """Likewise for the rarity of its words, or -1."""
     sound: Array
-    """Which row of `KernelRecords.sounds`, or -1."""
+    """Likewise in `KernelRecords.sounds`, or -1."""
     function: Array
     """Which row of `Similarities.passed`, or -1."""
     swap: Array
@@ -53,7 +63,7 @@ class Rules(NamedTuple):
 
 class KernelRecords(NamedTuple):
     codes: Array
-    """[records, fields], int64."""
+    """[records, value columns], int64."""
     starts: Array
     """[rows, records + 1]: where each text, or its words' rarities, starts in `heap`. The next record's follow."""
     heap: Array
@@ -64,13 +74,15 @@ class KernelRecords(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """Each tile, [first, end) of `left` by [first, end) of `right`, less pairs that share one of the first `earlier`
-    `keys` [records, passes] and, if `rank` is not empty, pairs whose left record does not rank before their right."""
+    """Each tile, [first, end) of `left` by [first, end) of `right`, less pairs whose left record's `keys` and right
+    record's `far_keys` [records, joins] agree in one of the first `earlier` joins and, if `rank` is not empty, less pairs
+    whose left record does not rank before their right."""
 
     tiles: Array
     left: Array
     right: Array
     keys: Hashes
+    far_keys: Hashes
     earlier: int
     rank: Array
 
@@ -139,9 +151,11 @@ class Scratch(NamedTuple):
     states: Array
     """A row of states, by right record, for each distinct left value of each field. The first is all zeros."""
     rows: Array
-    """[left records, fields made even]: where the record's row starts in `states`."""
+    """[left records, slots]: where the record's row starts in `states`."""
+    packed: int
+    """How many of those make the pattern: its slots, made even."""
     earlier: Array
-    """[passes, 4, right records]: their keys, in quarters."""
+    """[joins, 4, right records]: their keys, in quarters."""
     ranks: Array
     live: Array
     """[left records, TILE / LANES]: the pairs to compare, as bits."""

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from arealink.method.arrays import Ints
-from arealink.method.blocking import first_pass, pass_keys
+from arealink.method.blocking import first_pass
 from arealink.method.compare.comparer import Comparer
 from arealink.method.compare.layout import Layout
 from arealink.method.decide import housemates
@@ -48,12 +48,12 @@ def _in_pairing(
     fresh &= ~np.isin(new @ [len(records) + 1, 1], known @ [len(records) + 1, 1])
     fresh &= np.equal(*to_numpy(records["component"])[new].T)
     new, ends, codes = new[fresh], ends[fresh], to_numpy(members["codes"])
-    hashes, yes, keys = to_numpy(records["hash"])[new], np.ones(len(new), bool), pass_keys(layout, codes)
+    hashes, yes = to_numpy(records["hash"])[new], np.ones(len(new), bool)
     table = table_of(
         ends=to_numpy(records["number"])[new],
         areas=to_numpy(records["area"])[new],
         log_odds=np.zeros(len(new)),
-        passes=first_pass(keys[ends[:, 0]], keys[ends[:, 1]]).astype(np.int8),
+        passes=first_pass(layout, members, *ends.T).astype(np.int8),
         pattern=found.pattern[fresh],
         answer=answers(spec, layout, Conflicts.of(spec, layout, members), codes, ends),
     )

@@ -55,7 +55,7 @@ def sampled_sums(
     comparer, columns, sums = Comparer(layout, take(compared_columns(records), rows)), Columns(layout), []
     for pairing in pairings:
         left, right = (source == each for each in pairing.sources)
-        sample = comparer.every(block_pairs(own, p, left, right, rows if pairing.within else NO_RANK))
+        sample = comparer.every(block_pairs((own, own), p, left, right, rows if pairing.within else NO_RANK))
         sums.append(record_sums(columns, columns.levels(sample.pattern), sample.left, sample.right))
     return np.array(sums)
 

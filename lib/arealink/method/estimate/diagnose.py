@@ -10,7 +10,7 @@ from arealink.method.estimate.pool import PoolFit
 from arealink.method.estimate.table import MATCH
 from arealink.spec.field import PERSONAL
 
-FEW_MATCHES = 5
+FEW_MATCHES, FEW_PAIRS = 5, 1000
 
 
 def diagnose(setting: Setting, fit: PoolFit, counts: Counts) -> list[str]:
@@ -34,6 +34,11 @@ def diagnose(setting: Setting, fit: PoolFit, counts: Counts) -> list[str]:
             found.append(f"{field.name} repeats another field, so it was left out.")
         elif setting.u[f][EXACT] > 0.999 and field.name in setting.spec.fields:
             found.append(f"{field.name} has one value throughout, so it gives no evidence.")
+        elif seen[EXACT] < 0.5 < seen.sum() / FEW_PAIRS and field.field.kind == "text" and field.parent is None:
+            found.append(
+                f"{field.name} never agrees exactly. If the files write it in different codes, give the field a recode, "
+                "which `arealink init` can propose."
+            )
         varied += field.parent is None and int((seen >= 0.5).sum()) > 1
     if varied < 3:
         found.append(

@@ -9,11 +9,15 @@ import pyarrow as pa
 
 from arealink.errors import InputError
 from arealink.method.standardise.dates import a_century_late, are_day_numbers, from_day_numbers, read_dates, split_dates
+from arealink.method.standardise.han import HAN, with_marks
+from arealink.method.standardise.name_order import infer_name_order
 from arealink.method.standardise.numbers import infer_decimal, read_numbers, read_places
 from arealink.method.standardise.orders import infer_last_year, infer_orders
+from arealink.method.standardise.parts import NAME_PARTS
 from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.reading import Reading
-from arealink.method.standardise.strings import Column, blank, distinct, present
+from arealink.method.standardise.stand_ins import NAME_ROLES
+from arealink.method.standardise.strings import Column, blank, distinct, has, present
 from arealink.method.standardise.text import CODES, PADDED, read_text
 from arealink.method.standardise.zeros import infer_width
 from arealink.method.tables import to_numpy
@@ -57,7 +61,9 @@ def infer_readings(
     named = {side: f" ({files[side]})" if files else "" for side in samples}
     readings = {
         side: Reading(
-            f'"{name}" in the {side} file{named[side]}', field.part_of(side), tuple(field.recode.get(side, {}).items())
+            f'"{name}" in the {side} file{named[side]}',
+            field.part_of(side),
+            recode=tuple(field.recode.get(side, {}).items()),
         )
         for side in samples
     }
@@ -88,6 +94,14 @@ def infer_readings(
 
 
 def _infer_text(field: Field, samples: Samples, readings: dict[Side, Reading]) -> dict[Side, Reading]:
+    if field.role in (*NAME_ROLES, "business_name", "text"):
+        firsts = {side: distinct(columns[0])[1] for side, columns in samples.items()}
+        han = all(has(own, HAN).any() for own in firsts.values())
+        readings = {side: replace(own, han=han) for side, own in readings.items()}
+    for side in (side for side, own in readings.items() if own.part in NAME_PARTS and len(samples[side]) == 1):
+        names = distinct(samples[side][0])[1]
+        order = infer_name_order(without_placeholders(with_marks(names) if readings[side].han else names, field))
+        readings[side] = replace(readings[side], name_order=order)
     if field.role not in CODES:
         return readings
     seen = []

@@ -16,10 +16,13 @@ import pyarrow.compute as pc
 
 from arealink.method.arrays import Array, Ints
 from arealink.method.grouping import spread, starts_run
-from arealink.method.standardise.strings import blank, distinct, each
+from arealink.method.standardise.strings import blank, distinct, each, has, sub
 from arealink.method.tables import take, text_bytes, texts, to_numpy
 
-_NAME_PARTS = {"given": "given", "middle": "middle", "surname": "family"}
+NAME_PARTS = {"given": "given", "middle": "middle", "surname": "family", "nickname": "nickname"}
+"""With nameparser's word for each."""
+SECOND_PARTS = {"given": "other given", "surname": "other surname"}
+"""The second value of a part of a name: a nickname or else the first middle name, and the word before the surname."""
 _NAME_WORD_KINDS = ("title", "suffix", "particle", "conjunction", "bound_given", "bound_second", "relation", "name")
 """Those of nameparser's vocabulary that bear on parsing."""
 _ADDRESS_LABELS = {
@@ -37,7 +40,12 @@ Part = tuple[str, list[tuple[int, str]]]
 
 def part_of(values: pa.Array, part: str) -> pa.Array:
     """That part of each folded text, or null."""
-    stand_in, parse = (_name_word, _name) if part in _NAME_PARTS else (_address_word, _address)
+    if part in SECOND_PARTS.values():
+        middle = part_of(values, "middle")
+        word = sub(middle, r" .*" if part == SECOND_PARTS["given"] else r".* ", "")
+        word = blank(word, has(word, r"^.\.?$"))
+        return pc.coalesce(part_of(values, "nickname"), word) if part == SECOND_PARTS["given"] else word
+    stand_in, parse = (_name_word, _name) if part in NAME_PARTS else (_address_word, _address)
     offsets, data = text_bytes(values)
     offsets, data = offsets - offsets[0], data[offsets[0] : offsets[-1]]
     codes, shapes = distinct(_strings(offsets, _with_stand_ins(offsets, data, stand_in)))
@@ -106,7 +114,7 @@ def _name(shape: str) -> dict[str, Part]:
             getattr(parsed, role),
             [(t.span.start, t.text) for t in parsed.tokens if t.role.value == role and t.span],
         )
-        for part, role in _NAME_PARTS.items()
+        for part, role in NAME_PARTS.items()
     }
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from arealink.method.standardise.name_order import NameOrder
 from arealink.spec.source import DateOrder
 
 
@@ -12,6 +13,10 @@ class Reading:
     where: str = field(default="a field", compare=False)
     """The field and its file, for messages."""
     part: str | None = None
+    name_order: NameOrder | None = None
+    """For a part of a full name."""
+    han: bool = False
+    """Whether names in Chinese characters are told apart by those, since every source has some."""
     recode: tuple[tuple[str, str], ...] = ()
     """Values, each with the one to read in its place."""
     width: int | None = None

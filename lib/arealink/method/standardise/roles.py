@@ -80,7 +80,13 @@ def sex(values: pa.Array) -> pa.Array:
 
 
 def street(values: pa.Array) -> pa.Array:
-    return sub(respell_words(words(values), _STREET_WORDS), r"\b(?:P O|POST OFFICE) BOX\b", "PO BOX")
+    """Post office boxes become PO BOX 12, and rural routes RR 2 BOX 5."""
+    values = respell_words(words(values), _STREET_WORDS)
+    values = sub(
+        values, r"(?:\b(?:(?:P ?O|POST(?: OFFICE|AL)?) ?(?:BOX|BX|B)|POSTFACH)|^BO?X)(?: NO)? ?(\d+)", r"PO BOX \1"
+    )
+    values = sub(values, r"\b(?:R ?R|R ?F ?D|RURAL (?:RTE|RT|(?:FREE )?DELIVERY))(?: NO)? ?0*(\d+)", r"RR \1")
+    return sub(values, r"\b(RR \d+) ?BO?X(?: NO)? ?(\d)", r"\1 BOX \2")
 
 
 def town(values: pa.Array) -> pa.Array:

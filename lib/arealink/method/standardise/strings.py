@@ -16,12 +16,25 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 Step = Callable[[pa.Array], pa.Array]
 
 
+LISTED = "; "
+"""What stands between the values of a list, as text."""
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
 def as_text(column: Column) -> pa.Array:
     """Any column as trimmed text, with null for blanks and NaN. Whole numbers have no ".0", and midnight no time."""
     array = whole(column)
     kind = array.type
     if pa.types.is_dictionary(kind):
         return as_text(array.dictionary).take(array.indices)
+    if is_list(kind):
+        lists = array.cast(pa.list_(kind.value_type))
+        items = as_text(lists.values).fill_null(texts([""])[0])
+        joined = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items), texts([LISTED])[0])
+        return as_text(blank(sub(joined, r"^[; ]+|[; ]+$", ""), ~present(array)))
     if kind == pa.uuid():
         return texts([value and str(value) for value in array.to_pylist()])
     if pa.types.is_floating(kind):

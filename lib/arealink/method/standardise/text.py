@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arealink.method.arrays import Flags, Ints
+from arealink.method.standardise.han import with_marks
 from arealink.method.standardise.parts import part_of
 from arealink.method.standardise.placeholders import without_placeholders
 from arealink.method.standardise.reading import Reading
@@ -22,8 +23,11 @@ _MOSTLY_DISTINCT = ("phone", "identifier")  # finding their distinct values cost
 
 def read_text(field: Field, reading: Reading, columns: Sequence[Column]) -> tuple[pa.Array, Flags]:
     """A dictionary array, and the rows that could not be read."""
+    if reading.han:
+        columns = [take(with_marks(values), codes) for codes, values in map(distinct, columns)]
     codes, values = _joined(field, columns)
     if reading.part:
+        values = reading.name_order.arrange(values) if reading.name_order else values
         values = without_placeholders(part_of(values, reading.part), field)
     lost = np.zeros(len(values), bool)
     if field.role in CODES:

@@ -8,6 +8,7 @@ from arealink.engines import Inputs, Output, Total, added
 from arealink.method.arrays import Floats
 from arealink.method.blocking import pass_keys
 from arealink.method.compare.comparer import Comparer
+from arealink.method.compare.encode import all_codes
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.rarity import with_rarity
 from arealink.method.estimate import design, household_prior
@@ -54,15 +55,9 @@ def fill_partition(
     given = to_numpy(records["household_key"]) if spec.household_columns else None
     within = combine(np.int64(len(spec.sides)) * locality + source + 1)
     household = find_households(layout, codes, within, given, ~np.array(spec.once)[source])
-    codes = with_bands(codes, dict(zip(layout.banded, known.common, strict=True)), locality, source, household)
-    first = partition << ROW_BITS
-    records = with_columns(
-        records,
-        codes=codes,
-        number=first + np.arange(len(records)),
-        household=first + household,
-    )
-    records = with_rarity(records, dict(zip(layout.by_words, known.vocabularies, strict=True)))
+    records, first = with_bands(layout, records, known.common, locality, household), partition << ROW_BITS
+    records = with_columns(records, number=first + np.arange(len(records)), household=first + household)
+    records = with_rarity(layout, records, known.vocabularies)
     yield PARTITIONS.part(records.drop_columns("locality"))
 
     slim = compared_columns(records)
@@ -75,7 +70,7 @@ def fill_partition(
         yield HOUSEMATES.of(Counts(np.full(len(found.count), side, np.int8), found.pattern, found.count.astype(float)))
     drawn = uniform(combine(id_hash, salt=1)) * known.records.sum(axis=1)[source] < RANDOM_SIDE
     yield RANDOM_RECORDS.to(0, take(slim, drawn))
-    keys = pass_keys(layout, codes)
+    keys = pass_keys(layout, all_codes(records))
     yield RECORD_SUMS.of(
         np.array(
             [design.sampled_sums(layout, records, keys, p, each, spec.pairings) for p, each in enumerate(known.blocks)]
@@ -83,5 +78,5 @@ def fill_partition(
     )
     lot = lots_of(id_hash)
     sides = (np.isin(source, [each.sources[end] for each in spec.pairings]) for end in (0, 1))
-    rows, task, as_left, as_right = route(tasks, keys, *sides)
+    rows, task, as_left, as_right = route(tasks, keys, [p for p, _ in layout.key_columns], *sides)
     yield from COPIES.scatter(slim, task, rows, as_left=as_left, as_right=as_right, lot=lot[rows])

@@ -20,6 +20,7 @@ from arealink.method.standardise import Reading, as_text, standardise
 from arealink.method.standardise.strings import present
 from arealink.method.tables import table_of, take, to_arrow, to_numpy, whole
 from arealink.pipeline.export.columns import free_name
+from arealink.pipeline.standardise.encoding import cells_of
 from arealink.runs.lookup import as_written
 from arealink.spec.source import Side
 
@@ -32,10 +33,7 @@ def candidate_values(layout: Layout, side: Side, readings: Mapping[str, Reading]
     columns: dict[str, Any] = {}
     for compared, names in layout.read_in(side):
         name, field = compared.name, compared.field
-        cells, reading = (
-            [table[own] for own in names] or [pa.nulls(len(table), pa.string())],
-            readings.get(name, Reading()),
-        )
+        cells, reading = cells_of(compared, names, side, table)[0][0], readings.get(name, Reading())
         values = standardise(field, reading, cells).values
         written = as_written(cells)
         text = written if field.kind == "place" else as_text(values)

@@ -27,6 +27,7 @@ from arealink.method.standardise.derived import with_derived
 from arealink.method.tables import take, to_arrow, with_columns
 from arealink.pipeline.read.digest import HashSums, digest, hash_sums
 from arealink.pipeline.read.filter import passes_filter
+from arealink.pipeline.read.history import by_record
 from arealink.pipeline.read.inputs import Carried, Input, Tabular
 from arealink.schemas import RECORD_NUMBER, VALUES
 from arealink.schemas.stages import Chunk, Read
@@ -53,7 +54,7 @@ _WRITES = (VALUES, _NOTES, _UNUSED)
 
 
 def read(engine: Engine, inputs: Sequence[Input], folder: Folder) -> Read:
-    parts, chunks, unused, contents = [], [], [], sha256()
+    parts, chunks, unused, contents = list[Part](), list[Chunk](), list[Unused](), sha256()
     # All the files that tasks open are read in one step, so that two CSV files are read side by side.
     splits = [(each, split) for each in inputs if isinstance(each.data, Opened) for split in each.data.splits]
     works = [partial(_records, each.side, each.options, split, split.file) for each, split in splits]
@@ -77,11 +78,20 @@ def read(engine: Engine, inputs: Sequence[Input], folder: Folder) -> Read:
         found.sort(key=lambda each: each[1].file)
         several = own.splits[-1].file if isinstance(own, Opened) else isinstance(own, Carried) and own.places[1:]
         offsets = np.cumsum([0, *(note.rows for _, note in found)]) * (own.fingerprint is None)
-        for (part, note), offset in zip(found, offsets.tolist(), strict=False):
-            if part is not None:
-                parts.append(part)
-                chunks.append(Chunk(source, note.file if several else None, note.name, offset))
-        contents.update(digest([note.sums for _, note in found], ordered=given.numbered))
+        placed = [
+            (part, Chunk(source, note.file if several else None, note.name, offset))
+            for (part, note), offset in zip(found, offsets.tolist(), strict=False)
+            if part is not None
+        ]
+        stored, own_chunks = (
+            Stored(VALUES.name, folder, tuple(part for part, _ in placed)),
+            [each for _, each in placed],
+        )
+        if given.history:
+            stored, own_chunks = by_record(engine, given.history, stored.one_to_a_task(), own_chunks, folder)
+        parts += stored.parts
+        chunks += own_chunks
+        contents.update(digest([note.sums for _, note in found], ordered=given.numbered or bool(given.history)))
     values, names = Stored(VALUES.name, folder, tuple(parts)).one_to_a_task(), [own.data.name for own in inputs]
     return Read(values, chunks, names, add_up_unused(unused), contents.hexdigest())
 

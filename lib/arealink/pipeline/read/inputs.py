@@ -13,7 +13,7 @@ from arealink.files.loaded import queried
 from arealink.files.places import Place, find, fingerprint
 from arealink.files.sources import Opened, check_places, open_source, reads
 from arealink.files.storage import Folder, reachable
-from arealink.method.compare.layout import lay_out
+from arealink.method.compare.layout import Layout, lay_out
 from arealink.pipeline.job import wanted_columns
 from arealink.spec.linkage import Spec
 from arealink.spec.source import Side, Source
@@ -42,6 +42,25 @@ class Tabular:
 
 
 @dataclass(frozen=True)
+class History:
+    """How the rows with one id become one record."""
+
+    id: str
+    several: tuple[str, ...]
+    """The columns that keep all their values. The others keep their last."""
+
+    @staticmethod
+    def of(spec: Spec, layout: Layout, side: Side) -> "History | None":
+        if not spec.source(side).history:
+            return None
+        read = [
+            (each.values > 1 and len(own) == 1, (*own, *each.field.also_in(side))) for each, own in layout.read_in(side)
+        ]
+        single = {*spec.household_columns, *(name for several, own in read if not several for name in own)}
+        return History(str(spec.id_column(side)), tuple(name for _, own in read for name in own if name not in single))
+
+
+@dataclass(frozen=True)
 class Input:
     side: Side
     options: Source
@@ -49,6 +68,7 @@ class Input:
     data: Opened | Carried | Tabular
     numbered: bool = False
     """Whether its records' ids are their rows' numbers."""
+    history: History | None = None
 
 
 def open_inputs(engine: Engine | None, spec: Spec, tables: Mapping[Side, Any], *, others: bool = False) -> list[Input]:
@@ -60,7 +80,7 @@ def open_inputs(engine: Engine | None, spec: Spec, tables: Mapping[Side, Any], *
     for side in spec.sides:
         wanted = wanted_columns(spec, layout, side)
         own = open_input(engine, side, spec.source(side), WithOthers(wanted) if others else wanted, tables.get(side))
-        inputs.append(replace(own, numbered=spec.id_column(side) is None))
+        inputs.append(replace(own, numbered=spec.id_column(side) is None, history=History.of(spec, layout, side)))
     return inputs
 
 

@@ -14,6 +14,7 @@ from arealink.files.unused import Unused, add_up_unused
 from arealink.files.unused import count_unused as count_unused
 from arealink.method.arrays import Hashes, Ints
 from arealink.method.blocking import pass_keys
+from arealink.method.compare.encode import all_codes
 from arealink.method.compare.layout import Layout
 from arealink.method.compare.rarity import split_words
 from arealink.method.frequency import Common, count_values, merge_common
@@ -85,7 +86,8 @@ def _encode(by_source: list[Encoder], chunks: list[Chunk], tasks: int, part: int
     rows = to_numpy(inputs[VALUES].columns[-1]) + chunk.offset
     records, areas, unparsed, unused = encoder.encode(inputs[VALUES], rows, chunk)
     codes = to_numpy(records["codes"])
-    keys = pass_keys(layout, codes)
+    every_key = pass_keys(layout, all_codes(records))
+    keys = every_key[:, : len(layout.passes)]
     yield ENCODED.part(records)
     yield _AREAS.of(areas)
     yield _PRESENT.of(own * np.count_nonzero(codes, axis=0))
@@ -96,7 +98,8 @@ def _encode(by_source: list[Encoder], chunks: list[Chunk], tasks: int, part: int
     id_hash, file = hash_text(records["id"]), np.full(len(rows), 0 if chunk.file is None else chunk.file + 1, np.int32)
     ids = table_of(source=records["source"], hash=id_hash, id=records["id"], file=file, row=rows)
     yield from IDS.scatter(ids, share_out(id_hash, tasks))
-    key, passes = _stacked([column[column != 0] for column in keys.T], np.int8)
+    key, passes = _stacked([column[column != 0] for column in every_key.T], np.int8)
+    passes = np.array([p for p, _ in layout.key_columns], np.int8)[passes]
     yield from BLOCK_KEYS.scatter(table_of(passes=passes, key=key | np.uint64(source)), share_out(key, tasks))
     counted = [np.unique(values[values != 0], return_counts=True) for values in _counted_values(layout, records)]
     code, kind = _stacked([values for values, _ in counted], np.int16)

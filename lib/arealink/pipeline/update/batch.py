@@ -23,7 +23,7 @@ from arealink.method.tables import among, table_of, take, texts, to_arrow, to_nu
 from arealink.pipeline.ids import check_ids
 from arealink.pipeline.job import Job, wanted_columns
 from arealink.pipeline.read import read
-from arealink.pipeline.read.inputs import open_input
+from arealink.pipeline.read.inputs import History, open_input
 from arealink.pipeline.read.updated import part_ids
 from arealink.pipeline.standardise.encoding import Encoder
 from arealink.schemas import VALUES
@@ -150,7 +150,10 @@ def _read(job: Job, source: int, given: Any, wanted: Any, folder: Folder, *, fil
         "format": "fixed" if options.layout else None,
     }
     options = options.model_copy(update=changes) if filtered else type(options)(path=path)
-    rows = read(job.engine, [open_input(job.engine, side, options, wanted, None if path else given)], folder)
+    opened = open_input(job.engine, side, options, wanted, None if path else given)
+    rows = read(
+        job.engine, [replace(opened, history=History.of(job.spec, job.layout, side) if filtered else None)], folder
+    )
     if rows.values.rows > MAX_BATCH:
         cause = f"{rows.names[0]} has {rows.values.rows:,} records, and an update takes {MAX_BATCH:,} at most"
         raise InputError(f"{cause}. Split it, or add it to the source's paths and link again")

@@ -15,6 +15,7 @@ import pyarrow as pa
 from arealink.engines import Dataset, Inputs, Output
 from arealink.method.arrays import Array, Flags, Floats, Hashes, Ints
 from arealink.method.blocking import pass_keys
+from arealink.method.compare.encode import all_codes
 from arealink.method.compare.rarity import with_rarity
 from arealink.method.decide.batches import shift_of
 from arealink.method.decide.collective import CollectiveModel
@@ -26,7 +27,7 @@ from arealink.method.estimate.fitted import Pool
 from arealink.method.estimate.table import Columns
 from arealink.method.frequency import with_bands
 from arealink.method.graph import components
-from arealink.method.grouping import find, number
+from arealink.method.grouping import distinct_sorted, find, number
 from arealink.method.hashing import combine, hash_text, lots_of
 from arealink.method.households import dwellings, find_households
 from arealink.method.linkage_model import pair_log_odds
@@ -55,15 +56,14 @@ def as_batch(scoring: Scoring, known: Standardised, encoded: pa.Table, partition
 
     A value's band here counts only the batch's households. Where a standing record has it too, that record's is used.
     """
-    layout, codes, source = scoring.layout, to_numpy(encoded["codes"]), to_numpy(encoded["source"])
+    layout, codes = scoring.layout, to_numpy(encoded["codes"])
     area = np.full(len(encoded), -1, np.int32) if layout.area is None else known.area_of(codes[:, layout.area])
     records = with_columns(encoded, hash=hash_text(encoded["id"]), area=area, origin=origin)
     household, locality = _households(scoring, records), area.astype(np.int64) % (len(known.areas) + 1)
-    common, standing = dict(zip(layout.banded, known.common, strict=True)), known.records.max(axis=0)
-    codes = with_bands(codes, common, locality, source, household, standing.clip(max=LOCALITY_RECORDS))
-    first = partition << ROW_BITS
-    records = with_columns(records, codes=codes, number=first + np.arange(len(records)), household=first + household)
-    return with_rarity(records, dict(zip(layout.by_words, known.vocabularies, strict=True)))
+    standing, first = known.records.max(axis=0).clip(max=LOCALITY_RECORDS), partition << ROW_BITS
+    records = with_bands(layout, records, known.common, locality, household, standing)
+    records = with_columns(records, number=first + np.arange(len(records)), household=first + household)
+    return with_rarity(layout, records, known.vocabularies)
 
 
 def _within(records: pa.Table) -> tuple[Hashes, Hashes, Hashes | None]:
@@ -79,7 +79,7 @@ def _households(scoring: Scoring, records: pa.Table) -> Ints:
 
 def lookup_keys(scoring: Scoring, records: pa.Table) -> list[Hashes]:
     """The columns of keys by which a batch finds standing records: each pass's, and then each dwelling's."""
-    return [*pass_keys(scoring.layout, to_numpy(records["codes"])).T, *dwellings(scoring.layout, *_within(records))]
+    return [*pass_keys(scoring.layout, all_codes(records)).T, *dwellings(scoring.layout, *_within(records))]
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,8 @@ class Linker:
         return Columns(self.scoring.layout)
 
     @cached_property
-    def keys(self) -> list[Hashes]:
-        return [np.unique(own[own != 0]) for own in lookup_keys(self.scoring, self.batch)]
+    def keys(self) -> Hashes:
+        return distinct_sorted(*(own[own != 0] for own in lookup_keys(self.scoring, self.batch)))
 
     @property
     def pairings(self) -> list[Pairing]:
@@ -117,13 +117,13 @@ class Linker:
         """
         layout, source = self.scoring.layout, to_numpy(records["source"])[rows]
         partners = [each.sources[each.sources[0] == self.source] for each in self.pairings]
-        others, own, passes = rows[np.isin(source, partners)], rows[source == self.source], len(layout.passes)
-        keys = pass_keys(layout, to_numpy(records["codes"]).take(others, axis=0)).T
+        others, own = rows[np.isin(source, partners)], rows[source == self.source]
+        keys = pass_keys(layout, all_codes(records).take(others, axis=0)).T
         near = take(records.select([*compared_columns(records).column_names, "hash"]), others[_any(keys, self.keys)])
         slim = records.select(
             [name for name in ("codes", "source", "area", "household_key") if name in records.column_names]
         )
-        housemates = own[_any(dwellings(layout, *_within(take(slim, own))), self.keys[passes:], len(own))]
+        housemates = own[_any(dwellings(layout, *_within(take(slim, own))), self.keys, len(own))]
         both = pa.concat_tables([near, self.batch.select(near.column_names)]).combine_chunks()
         return *self._compare(both, np.arange(len(both)) >= len(near), False), to_numpy(records["number"])[housemates]
 
@@ -147,17 +147,16 @@ class Linker:
             if not passes:
                 continue
             counts = [task.comparer.count(pairs, similarities) for _, pairs, similarities in passes]
-            first = np.concatenate(
-                [np.full(len(own.key), p, np.int8) for (p, *_), own in zip(passes, counts, strict=True)]
-            )
+            join = np.repeat(np.arange(len(passes)), [len(own.key) for own in counts])
+            first = np.array([p for p, *_ in passes], np.int8)[join]
             area, pattern, key = (
                 np.concatenate([getattr(own, name) for own in counts]) for name in ("area", "pattern", "key")
             )
             log_odds = self.log_odds(np.full(len(key), pairing.number), np.stack([area, area], axis=1), first, pattern)
             wanted = self.scoring.wanted(pairing.number, area, self.columns.levels(pattern), log_odds)
-            for p, pairs, similarities in passes:
+            for k, (p, pairs, similarities) in enumerate(passes):
                 compared[pairs.left] = compared[pairs.right] = True
-                if (own := wanted & (first == p)).any():
+                if (own := wanted & (join == k)).any():
                     found = picked_edges(
                         spec, task, conflicts, pairing, p, pairs, similarities, key[own], log_odds[own]
                     )
@@ -241,9 +240,12 @@ def known_before(resolved: pa.Table, first_new: int, records: int) -> Floats:
     return known[first_new:]
 
 
-def _any(columns: Iterable[Hashes], wanted: Sequence[Hashes], rows: int = 0) -> Flags:
-    found = [among(to_arrow(own), to_arrow(values)) for own, values in zip(columns, wanted, strict=False)]
-    return np.any(found, axis=0) if found else np.zeros(rows, bool)
+def _any(columns: Iterable[Hashes], wanted: Hashes, rows: int = 0) -> Flags:
+    """The rows that have a wanted key in any column."""
+    columns = list(columns)
+    if not columns:
+        return np.zeros(rows, bool)
+    return np.asarray(among(to_arrow(np.concatenate(columns)), to_arrow(wanted)).reshape(len(columns), -1).any(axis=0))
 
 
 def _renumbered(edges: pa.Table, numbers: Ints) -> pa.Table:
