@@ -52,7 +52,8 @@ def searches(run: Path, records: pd.DataFrame) -> None:
             seconds.append(time.perf_counter() - start)
             found |= {(own, match.cluster): match.probability for match in matches}
         print(
-            f"| A search {label}: median, and 95th percentile | {np.median(seconds) * 1e3:.0f} ms, {np.quantile(seconds, 0.95) * 1e3:.0f} ms |"
+            f"| A search {label}: median, and 95th percentile | "
+            f"{np.median(seconds) * 1e3:.0f} ms, {np.quantile(seconds, 0.95) * 1e3:.0f} ms |"
         )
     before = clusters(run)
 
@@ -87,7 +88,8 @@ def main(folder: Path, records: int, batches: int, searched: int, engine: str) -
     survey[: -len(held)].to_parquet(folder / "standing.parquet", index=False)
     print("| | |\n|---|---|")
     print(
-        f"| The full run, of {records:,} records and {len(survey) - len(held):,} | {link('standing.parquet', run):.1f} s |",
+        f"| The full run, of {records:,} records and {len(survey) - len(held):,} | "
+        f"{link('standing.parquet', run):.1f} s |",
         flush=True,
     )
     if searched:
@@ -104,13 +106,15 @@ def main(folder: Path, records: int, batches: int, searched: int, engine: str) -
     moved = first.index[clusters(run)[first.index] != first]
     listed = moved.isin(pd.read_parquet(run / "changes").id).sum() if len(moved) else 0
     print(
-        f"| Standing records whose person's id changed; of those, in changes/ | {len(moved):,} of {len(first):,}; {listed:,} |",
+        f"| Standing records whose person's id changed; of those, in changes/ | "
+        f"{len(moved):,} of {len(first):,}; {listed:,} |",
         flush=True,
     )
     if batches > 1:
         link("survey.parquet", folder / "whole")
         print(
-            f"| Errors after the updates; in one full run | {errors(run, truth):,}; {errors(folder / 'whole', truth):,} |"
+            f"| Errors after the updates; in one full run | "
+            f"{errors(run, truth):,}; {errors(folder / 'whole', truth):,} |"
         )
 
 

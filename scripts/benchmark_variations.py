@@ -65,6 +65,10 @@ def full_names(left: pd.DataFrame, right: pd.DataFrame) -> Frames:
     return joined(left), joined(right)
 
 
+def all_at_once(left: pd.DataFrame, right: pd.DataFrame) -> Frames:
+    return day_numbers(*codes(*hashed_street(*lists(left, right))))
+
+
 VARIATIONS: list[Callable[[pd.DataFrame, pd.DataFrame], Frames]] = [
     maiden_names,
     lists,
@@ -72,6 +76,7 @@ VARIATIONS: list[Callable[[pd.DataFrame, pd.DataFrame], Frames]] = [
     day_numbers,
     hashed_street,
     full_names,
+    all_at_once,
 ]
 
 
@@ -91,7 +96,8 @@ def main(records: int, seed: int, names: list[str]) -> None:
     frames, truth = (made.census.to_pandas()[COLUMNS], made.survey.to_pandas()[COLUMNS]), made.truth.to_pandas()
     plain, seconds = wrong(*frames, truth)
     print(
-        f"| Files | Errors | Of the plain files' | Time |\n|---|---|---|---|\n| plain | {len(plain):,} | | {seconds:.1f} s |"
+        f"| Files | Errors | Of the plain files' | Time |\n|---|---|---|---|\n"
+        f"| plain | {len(plain):,} | | {seconds:.1f} s |"
     )
 
     def row(name: str, errors: pd.DataFrame, seconds: float) -> None:

@@ -106,3 +106,17 @@ def test_a_query_gives_its_rows_and_its_connection_is_never_shown(plain, tmp_pat
     with pytest.raises(arealink.InputError, match="the query of right failed") as raised:
         links(**source | {"query": "select * from nobody"})
     assert "SECRET" not in str(raised.value)
+
+
+def test_rows_may_stop_at_their_last_filled_cell(read):
+    rows = [f"{k},Ann,Lee" + ",1970-01-02" * (k % 3 == 0) for k in range(200_000)]
+    columns, records = read(["id,first_name,surname,dob", *rows], use="init")
+    assert (list(columns), len(records)) == (["id", "first_name", "surname", "dob"], len(rows))
+    assert records[-2:] == [("199998", "Ann", "Lee", "1970-01-02"), ("199999", "Ann", "Lee", None)]
+    late = [f"{k},Ann,Lee,1970-01-02" for k in range(150_000)] + ["a,Bo", "b,Cy", "c,Di"]
+    assert [row[0] for row in read(["id,first_name,surname,dob", *late])[1]] == [row.split(",")[0] for row in late]
+
+
+def test_short_rows_are_refused_where_others_end_in_an_empty_cell(read):
+    with pytest.raises(arealink.InputError, match="line 3: the row has 2 cells and the header has 3"):
+        read(["id,first_name,surname", "1,Ann,", "2,Lee", "3,Bo", "4,Cy"], ["id", "surname"])

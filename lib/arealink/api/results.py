@@ -93,7 +93,8 @@ class Linkage:
         """A notebook shows the report, in a frame that can reach nothing of the notebook's."""
         with self.run_folder() as run:
             page = escape(render(read_results(Finished.at(run))).decode())
-        return f'<p>{escape(repr(self))}</p><iframe sandbox="allow-scripts" width="100%" height="640" srcdoc="{page}"></iframe>'
+        frame = f'<iframe sandbox="allow-scripts" width="100%" height="640" srcdoc="{page}"></iframe>'
+        return f"<p>{escape(repr(self))}</p>{frame}"
 
     def __repr__(self) -> str:
         return f"<Linkage: {self.summary['links']:,} links, {self.summary['review']:,} pairs to review>"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def command(
     run: Annotated[str, typer.Argument(help="The folder of a finished run.")],
-    left_id: Annotated[str, typer.Argument(help="A record of the left file or, with [sources], SOURCE:ID.")],
+    left_id: Annotated[str, typer.Argument(help="A record of the left file or, with named sources, SOURCE:ID.")],
     right_id: Annotated[str | None, typer.Argument(help="Its partner. By default, its best one.")] = None,
     right: Annotated[bool, typer.Option("--right", help="The one id given is of the right file.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure in full.")] = False,

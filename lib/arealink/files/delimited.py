@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice, zip_longest
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +22,9 @@ from arealink.method.tables import take, to_numpy
 from arealink.spec.source import Quoting
 
 BLOCK_BYTES = 1 << 21
+_FILLED_ROWS = 50_000
+_A_HABIT = 3
+"""So many short rows. One may be a file cut off, and two a row broken by a line break."""
 
 
 @dataclass(frozen=True)
@@ -58,15 +63,28 @@ class Delimited:
                     return
             quoting = "backslash" if escapes_with_backslash(self._blocks(), self.header.separator) else "doubled"
         try:
-            cleared = False
+            cleared, read = False, done
             for batch in self._parse(quoting):
                 if done < len(batch):
                     cleared = cleared or self._check_quotes(batch, quoting)
                     yield batch.slice(done)
+                    read += len(batch) - done
                 done = max(done - len(batch), 0)
         except pa.ArrowInvalid:  # its message quotes the row
-            self._find_fault(quoting)
-            raise self._unreadable() from None
+            if not self._find_fault(quoting):
+                raise self._unreadable() from None
+            yield from self._filled_out(quoting, read)
+
+    def _filled_out(self, quoting: Quoting, first: int) -> Iterator[pa.RecordBatch]:
+        """The rows from the `first` on, of a file whose rows stop at their last filled cell. pyarrow cannot read it."""
+        width = len(self.header.names)
+        every = (cells for cells in self._reader(quoting) if len(cells) == width or any(map(str.strip, cells)))
+        rows = islice(every, first, None)
+        while some := list(islice(rows, _FILLED_ROWS)):
+            cells = [pa.array(column[1:], pa.string()) for column in zip_longest(range(width), *some)]
+            yield pa.record_batch(
+                [pc.if_else(pc.equal(own, ""), None, own) for own in cells], list(map(str, range(width)))
+            )
 
     def _check_quotes(self, batch: pa.RecordBatch, quoting: Quoting) -> bool:
         """Refuse a row that looks like several records or, where the quoting is stated, a quote that never closes.
@@ -104,13 +122,20 @@ class Delimited:
             while block := (file.read(BLOCK_BYTES) + file.readline()).removeprefix("\ufeff"):
                 yield block
 
-    def _find_fault(self, quoting: Quoting, swallowing: list[str] | None = None) -> None:
-        """Raise the file's first fault, with its line. The row `swallowing` is one unless the quoting is stated."""
-        name, width, stated = self.place.name, len(self.header.names), self.quoting is not None
+    def _reader(self, quoting: Quoting, strict: bool = False) -> Any:
         blocks = map(bytes.decode, with_doubled_quotes(self._blocks())) if quoting == "backslash" else self._blocks()
         lines = (line for block in blocks for line in io.StringIO(block, newline=""))
-        reader = parse_lines(lines, self.header.separator, quoting, strict=stated and swallowing is not None)
-        line = self.header.line + 1
+        return parse_lines(lines, self.header.separator, quoting, strict=strict)
+
+    def _find_fault(self, quoting: Quoting, swallowing: list[str] | None = None) -> bool:
+        """Raise the file's first fault, with its line. The row `swallowing` is one unless the quoting is stated.
+
+        Returns whether its writer leaves out the empty cells that would end a row. Then several rows are short and none
+        ends in an empty cell. In any other file a short row may have lost a cell from its middle, and is a fault.
+        """
+        width, stated = len(self.header.names), self.quoting is not None
+        reader = self._reader(quoting, strict=stated and swallowing is not None)
+        line, short, first_short, ends_empty = self.header.line + 1, 0, None, False
         try:
             with _longest_cell(BLOCK_BYTES):
                 for cells in reader:
@@ -118,15 +143,26 @@ class Delimited:
                     ragged = len(cells) != width and any(map(str.strip, cells))
                     if (cells == swallowing and not stated) or (ragged and end > line):
                         raise self._open_quote(line, f" on its line, and makes one row up to line {end}") from None
+                    if ragged and len(cells) > width:
+                        raise first_short or self._ragged(line, len(cells)) from None
                     if ragged:
-                        usual = "the header has" if self.header.line else "most have"
-                        raise InputError(
-                            f"{name}, line {line}: the row has {len(cells)} cell{'s' * (len(cells) > 1)} and {usual} "
-                            f"{width}. Mend or remove it; a cell that holds the separator needs quotes"
-                        ) from None
+                        short, first_short = short + 1, first_short or self._ragged(line, len(cells))
+                    ends_empty = ends_empty or (any(cells) and not cells[-1])
+                    if first_short and ends_empty:
+                        raise first_short from None
                     line = end + 1
         except csv.Error:
             raise self._open_quote(line, f", or a cell has over {BLOCK_BYTES:,} characters") from None
+        if first_short and short < _A_HABIT:
+            raise first_short from None
+        return short > 0
+
+    def _ragged(self, line: int, cells: int) -> InputError:
+        usual = "the header has" if self.header.line else "most have"
+        return InputError(
+            f"{self.place.name}, line {line}: the row has {cells} cell{'s' * (cells > 1)} and {usual} "
+            f"{len(self.header.names)}. Mend or remove it; a cell that holds the separator needs quotes"
+        )
 
     def _unreadable(self) -> InputError:
         return InputError(f"cannot read {self.place.name} as CSV. Check its quotes, or save it again")

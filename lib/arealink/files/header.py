@@ -182,7 +182,7 @@ def _by_names(readings: list[list[_Row]], wanted: Wanted) -> _Row | None:
 def _by_shape(readings: list[list[_Row]], stated: bool) -> _Row | None:
     rows = max(readings, key=_usual_width)
     width, fullest = _usual_width(rows)[2], max((row.filled for row in rows), default=0)
-    for row in rows[:_ROWS]:
-        if len(row.cells) == width and 3 * row.filled >= 2 * min(width, fullest):
+    for row in rows[:_ROWS]:  # the header is wider than most rows if those stop at their last filled cell
+        if (len(row.cells) == width or width < row.filled == fullest) and 3 * row.filled >= 2 * min(width, fullest):
             return row if stated or names_columns(row.cells, _cells_below(row, rows)) else None
     return None

@@ -95,7 +95,7 @@ def _anchors(layout: Layout) -> list[int]:
 
 @compiled
 def _fill_keys(codes: Hashes, fields: Ints, parts: Ints, dates: Flags, keys: Hashes) -> None:
-    """`fields` [n, 2] are columns of `codes`, each with its field. `parts` are places among them, or one past the last."""
+    """`fields` [n, 2] are columns of `codes`, each with its field. `parts` are places among them, or just past."""
     as_written()
     hashes = np.ones(len(fields) + 1, np.uint64)
     for row in range(len(codes)):

@@ -146,6 +146,10 @@ def choose_passes(
     for own in chosen[::-1]:  # a later pass may have made an earlier one all but needless
         if search.gain(own, others := [other for other in chosen if other != own]) < _LEAST_GAIN:
             chosen = others or chosen
+    # District 5 of one area is not District 5 of another, and a pass's non-matches should be of one kind.
+    area = tuple(k for k, key in enumerate(search.keys) if key.name == AREA)
+    local = [(k,) for k, key in enumerate(search.keys) if fields[key.field].kind == "area" and key.name != AREA]
+    chosen = list(dict.fromkeys(tuple(sorted(own + area)) if own in local else own for own in chosen))
     chosen = chosen or [tuple(k for k, key in enumerate(search.keys) if key.name == key.field)]
     return [
         Choice(tuple(search.keys[k].name for k in own), search.pairs(own), search.gain(own, chosen[:number]))

@@ -43,7 +43,8 @@ class Lookup:
         """The records that have one of the `wanted` in a column, in order of source and number. None if none has."""
         search, describe = partial(_search, column, wanted), partial(_describe, self.spec, self.layout)
         outputs = self.engine.run([
-            Step("find records", self.records.tasks, search, [replace(self.records, name=PARTITIONS.name), *filter(None, [self.members])], [ORIGINS]),
+            Step("find records", self.records.tasks, search,
+                 [replace(self.records, name=PARTITIONS.name), *filter(None, [self.members])], [ORIGINS]),
             Step("read their values", self.values.tasks, describe, [ORIGINS, self.values], [_FOUND]),
         ])  # fmt: skip
         found = outputs.get(_FOUND, None)

@@ -142,8 +142,8 @@ probability that an end repeats another record of a source that should list each
 # index. A `key` is a record's source and id
 
 MEMBERS = Kept("members", "number:int64 group:int32 row:int32 cluster:string")
-"""Part for part with `COMPONENT_RECORDS`, and by number: its records that no update has since linked again, each with its
-`row` and its person's id; and, with the row -1, the records elsewhere in their groups. See `method.groups`."""
+"""Part for part with `COMPONENT_RECORDS`, and by number: its records that no update has since linked again, each
+with its `row` and its person's id; and, with the row -1, the records elsewhere in their groups. See `method.groups`."""
 UNNAMED_MEMBERS = Kept("unnamed_members", MEMBERS.schema)
 """The same, where each cluster is still named after its first record."""
 EARLIER = Kept("earlier", "side:string id:string cluster:string *:*")

@@ -300,3 +300,25 @@ def test_the_words_level_equals_a_double_loop_over_rarity():
     levels = Columns(layout).levels(found.pattern)[np.lexsort((found.right, found.left)), 0]
     expected = [level(a, b) for a in values for b in values]
     assert [layout.fields[0].levels[each] for each in levels] == expected and len(set(expected)) == 5
+
+
+def test_of_several_values_the_best_pair_counts():
+    rng, names = np.random.default_rng(5), ["SMITH", "SMYTH", "SMITH JONES", "JONES", "JOHNS", "LEE", "LI", None, None]
+    field = {"role": "surname", "values": 3, "frequency": False}
+    layout = lay_out(Spec.model_validate({"fields": {"x": field}, "passes": [[]], "right": {}}))
+    sides = [[sorted(rng.choice(names, 3), key=lambda name: name is None) for _ in range(rows)] for rows in (40, 70)]
+    records = pa.concat_tables(
+        encoding.encode(layout, {"x": [coded(column) for column in zip(*rows, strict=True)]}, side)
+        for side, rows in zip(("left", "right"), sides, strict=True)
+    )
+    found = Comparer(layout, records).every(crossed(np.arange(40), np.arange(40, 110)))
+    levels = Columns(layout).levels(found.pattern)[np.lexsort((found.right, found.left)), 0]
+    (compared,) = layout.fields
+    order = [*(test.name for test in compared.field.tests), "different", "missing"]
+    expected = [
+        min((text_level(compared.field, a, b) for a in left for b in right), key=order.index)
+        for left in sides[0]
+        for right in sides[1]
+    ]
+    assert ["missing" if level == MISSING else compared.levels[level] for level in levels] == expected
+    assert len(set(expected)) > 4

@@ -36,7 +36,7 @@ SPELLINGS = {
         **{"Иван": "IVAN", "Miss": "MISS", "John V": "JOHN V", "unknown": None, " ": None, "n/a": None, "***": None},
     },
     "surname": {
-        **{"O’Brien": "OBRIEN", "o brien": "OBRIEN", "Smith, Jr.": "SMITH", "Null": "NULL", "NA": "NA", "王": "WANG"},
+        **{"O’Brien": "OBRIEN", "o brien": "OBRIEN", "Smith, Jr.": "SMITH", "Null": "NULL", "NA": "NA"},
         **{"Strauß": "STRAUSS", "Lloyd–Jones": "LLOYD JONES", "Sr": "SR", "de\xa0la\nCruz": "DE LA CRUZ"},
     },
     "full_name": {"Smith Jr., John A.": "JOHN A SMITH", "Mr John Smith, III": "JOHN SMITH", "Lee,Ann": "ANN LEE"},
@@ -231,3 +231,22 @@ def test_reading_and_standardising_leave_pandas_unloaded(tmp_path):
 def test_a_spreadsheets_day_numbers_are_dates():
     days = ["31134", "24575.75", "45000", "31135", "9000", "59", "1985-03-28"]
     assert read("birth_date", days)[0] == [19850328, 19670413, 20230315, 19850329, 19240821, 19000228, 19850328]
+
+
+def test_names_in_chinese_characters_agree_by_those_and_not_by_their_sound():
+    (wang_wei, wen), (sounds_alike, variant) = read_both("full_name", ["王伟", "溫"], ["汪薇", "温"])
+    assert wang_wei != sounds_alike and wen == variant
+    assert read_both("surname", ["王"], ["Wang"]) == [["WANG"], ["WANG"]]
+
+
+def test_a_file_shows_which_of_its_names_have_the_family_name_first():
+    given, family = ["ANNA", "BORIS", "CARLA", "DAVID", "ELENA", "FELIX"], ["KOVACS", "NAGY", "TOTH", "SZABO", "VARGA"]
+    people = [(a, b) for a in given for b in family]
+    names = [f"{b} {a}" if k % 7 == 3 else f"{a} {b}" for k, (a, b) in enumerate(people)] + ["NAGY", "ANNA"]
+    assert read({"role": "given_name", "part": "given"}, names)[0] == [*(a for a, _ in people), None, "ANNA"]
+    assert read({"role": "surname", "part": "surname"}, names)[0] == [*(b for _, b in people), "NAGY", None]
+
+
+def test_a_post_office_box_and_a_rural_route_have_one_spelling():
+    assert set(read("address", ["P.O. Box 7", "Post Office Box 7", "POB 7", "PO BOX #7"])[0]) == {"PO BOX 7"}
+    assert set(read("address", ["Rural Route 2 Box 5", "R.R. 2, Box 5", "RR2 Box 5"])[0]) == {"RR 2 BOX 5"}

@@ -85,7 +85,7 @@ class Layout:
 
     @cached_property
     def value_columns(self) -> tuple[tuple[int, int], ...]:
-        """A field, and which of its values, for each column of codes: `codes` has the first values, and `others` the rest."""
+        """The field and the value of each column of codes. `codes` has the first values, and `others` the rest."""
         every = ((f, k) for f, field in enumerate(self.fields) for k in range(field.values))
         return tuple(sorted(every, key=lambda column: column[1] > 0))
 
@@ -100,7 +100,7 @@ class Layout:
 
     @cached_property
     def joins(self) -> tuple[tuple[int, int, int], ...]:
-        """The ways in which a pair can be proposed, in order: a pass, and a left and a right one of its `key_columns`."""
+        """Each way to propose a pair, in order: a pass, and a left and a right one of its `key_columns`."""
         own = [[c for c, (of, _) in enumerate(self.key_columns) if of == p] for p in range(len(self.passes))]
         return tuple((p, *two) for p, columns in enumerate(own) for two in product(columns, columns))
 

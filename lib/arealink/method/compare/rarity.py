@@ -22,7 +22,7 @@ def split_words(text: pa.Array | pa.ChunkedArray) -> tuple[Ints, Hashes]:
 
 
 def with_rarity(layout: Layout, records: pa.Table, vocabularies: Sequence[Common]) -> pa.Table:
-    """The records with `rarity_<c>` for each value of the fields that are compared by words: a byte for each word of its text.
+    """The records with `rarity_<c>` for each value that is compared by words: a byte for each word of its text.
 
     A word's rarity is its information in bits, log2(all words / this word's count), rounded up.
     """

@@ -38,7 +38,7 @@ class Rules(NamedTuple):
     row: Array
     """Its column of `Scratch.rows`."""
     further: Array
-    """[n, 3]: a slot of the pattern, and the first and the end of the columns of `Scratch.rows` for its further values."""
+    """[n, 3]: a slot of the pattern, and the range of the columns of `Scratch.rows` for its further values."""
     kind: Array
     uses: Array
     """[fields, tests]: the levels that use each test, as bits."""
@@ -75,7 +75,8 @@ class KernelRecords(NamedTuple):
 
 class Pairs(NamedTuple):
     """Each tile, [first, end) of `left` by [first, end) of `right`, less pairs whose left record's `keys` and right
-    record's `far_keys` [records, joins] agree in one of the first `earlier` joins and, if `rank` is not empty, less pairs
+    record's `far_keys` [records, joins] agree in one of the first `earlier` joins and, if `rank` is not empty,
+    less pairs
     whose left record does not rank before their right."""
 
     tiles: Array

@@ -36,7 +36,7 @@ def diagnose(setting: Setting, fit: PoolFit, counts: Counts) -> list[str]:
             found.append(f"{field.name} has one value throughout, so it gives no evidence.")
         elif seen[EXACT] < 0.5 < seen.sum() / FEW_PAIRS and field.field.kind == "text" and field.parent is None:
             found.append(
-                f"{field.name} never agrees exactly. If the files write it in different codes, give the field a recode, "
+                f"{field.name} never agrees exactly. If the files code it differently, give the field a recode, "
                 "which `arealink init` can propose."
             )
         varied += field.parent is None and int((seen >= 0.5).sum()) > 1

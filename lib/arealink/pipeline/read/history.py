@@ -24,8 +24,9 @@ def by_record(
 ) -> tuple[Stored, list[Chunk]]:
     """One source's parts of `VALUES`, with a row for each id."""
     tasks = values.tasks
+    send = partial(_send, history, [own.offset for own in chunks], tasks)
     stored = engine.run([
-        Step("send histories", tasks, partial(_send, history, [own.offset for own in chunks], tasks), [values], [HISTORY_ROWS]),
+        Step("send histories", tasks, send, [values], [HISTORY_ROWS]),
         Step("join histories", tasks, partial(_join, history), [HISTORY_ROWS], [VALUES]),
     ], folder).stored(VALUES)  # fmt: skip
     return stored, [replace(chunks[0], file=None, offset=0)] * len(stored.parts)

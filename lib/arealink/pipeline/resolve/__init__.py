@@ -32,7 +32,8 @@ def resolve(job: Job, counted: Counted, estimated: Estimated, scored: Scored, fo
     weighing, components = Weighing(job.spec, columns, pools, scored.unmatched), [scored.records, scored.edges]
     final = partial(weighing.final_probabilities, scored.collective, scored.people, unexplained)
     proposing = [
-        Step("propose pairs", n, partial(propose_pairs, job.spec, job.layout, counted.partitions), components, [PROPOSALS]),
+        Step("propose pairs", n, partial(propose_pairs, job.spec, job.layout, counted.partitions), components,
+             [PROPOSALS]),
         Step("score proposals", n, partial(score_proposals, columns, pools),
              [PROPOSALS, estimated.area_tables], [PROPOSALS], light=True),
     ] * job.spec.model.households  # fmt: skip

@@ -171,7 +171,7 @@ class Linker:
     ) -> tuple[pa.Table, pa.Table]:
         """Link the batch with whole groups of `standing` records, as partition 0. The batch's rows come last.
 
-        `edges` are those from `carried` and from probing, and `labelled` take the place of all earlier labels. Given the
+        `edges` are those from `carried` and from probing, and `labelled` replace all earlier labels. Given the
         `usual` share of records that have a match, the batch's own share is learned. Returns rows of
         `COMPONENT_RECORDS` and of `RESOLVED`.
         """
