@@ -97,8 +97,8 @@ def main() -> None:
             """Link with just these pairs answered, and print the errors."""
             if pairs := list(asked):
                 with open_journal(run := Finished.at(out)) as journal:
-                    if journal.last(REVIEW):
-                        journal.undo(REVIEW)
+                    if earlier := journal.given(REVIEW):
+                        journal.undo(earlier)
                     marked = zip(pairs, Records(run).marks(pairs), strict=True)
                     journal.add(REVIEW, [Answer(*pair, label(pair, truth), marks) for pair, marks in marked])
             with begin(Request(load(options.conf, left=options.left, right=options.right), Folder.at(out))) as stages:

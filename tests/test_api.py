@@ -93,7 +93,7 @@ def test_a_table_of_labels_overrules_the_model(data, expected):
     pair = min(links(expected.pairs))
     labels = pd.DataFrame([(*pair, False)], columns=["id_left", "id_right", "label"])
     assert pair not in links(arealink.link(data.census, data.survey, CONF, labels=labels).pairs)
-    with pytest.raises(arealink.InputError, match=r"^the labels table, record 1"):
+    with pytest.raises(arealink.InputError, match=r"^the labels table, row 1"):
         arealink.link(data.census, data.survey, CONF, labels=labels.assign(label="perhaps"))
 
 

@@ -153,8 +153,10 @@ def _read_truth(path: str) -> pa.Table:
     parts = [
         pa.table([as_text(table[name]) for name in wanted], [*wanted]) for split in splits for table in split.read()
     ]
+    if not parts:
+        raise InputError(f"{path} has a header and no rows, so there is no truth to score against. Check the file")
     schema = pa.schema(dict.fromkeys(wanted, pa.string()))
-    return pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in parts)])
+    return pa.concat_tables(part.cast(schema) for part in parts)
 
 
 def _distinct_pairs(spec: Spec, path: str, truth: pa.Table) -> pa.Table:

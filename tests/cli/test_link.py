@@ -108,7 +108,7 @@ FAULTS = {
     "not a model": (write("model.json", "[1]"), MODEL, "not an arealink model"),
     "a later model": (write("model.json", '{"format": 99}'), MODEL, "Upgrade"),
     "no labels": (nothing, LABELS, "labels.csv"),
-    "an unknown label": (labels(f"{LEFT[0]},{RIGHT[0]},{NAME}"), LABELS, "record 1"),
+    "an unknown label": (labels(f"{LEFT[0]},{RIGHT[0]},{NAME}"), LABELS, "row 2"),
     "a label of an unknown id": (labels(f"{NAME},{RIGHT[0]},match"), LABELS, "not in the input"),
     "opposite labels": (labels(f"{LEFT[0]},{RIGHT[0]},yes", f"{LEFT[0]},{RIGHT[0]},no"), LABELS, "opposite"),
     "two matches": (labels(f"{LEFT[0]},{RIGHT[0]},1", f"{LEFT[0]},{RIGHT[1]},1"), LABELS, "one-to-one"),

@@ -80,7 +80,7 @@ def _opened(browser, folder):
         page.goto(address)
         page.wait_for_selector("body[data-drawn]")
         yield page
-    assert requests == [address]
+    assert {request.partition("?")[0] for request in requests} == {address}
 
 
 @pytest.fixture

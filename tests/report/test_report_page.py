@@ -78,7 +78,7 @@ def test_the_areas_can_be_sorted_searched_and_paged(show, run):
     page.click("#area-table th >> text=/^Links$/")
     first = cells(page, rows)
     page.click("#next")
-    counts = [number(row[4]) for row in first + cells(page, rows)][:20]
+    counts = [number(row[4]) for row in (first + cells(page, rows))[:20]]
     assert counts == sorted((int(row["links"]) for row in areas), reverse=True)[:20]
     page.fill("#search", "01")
     assert {row[0] for row in cells(page, rows)} == {row["area"] for row in areas if "01" in row["area"]}

@@ -92,9 +92,11 @@ def test_an_answer_follows_a_person_who_moves_but_not_an_id_that_changes_hands(r
 def test_labels_join_the_answers_and_contradictions_are_named(run, cli):
     cli("review", run.out, "--import", run.sheet({("007", "R1a"): "match"}))
     assert run.link(run.sheet({("007", "R1a"): "match", ("1e5", "R5a"): "match"}))["labels"]["match"] == 2
-    with pytest.raises(InputError, match="opposite of an answer from review, such as record 2"):
+    with pytest.raises(InputError, match="opposite of an answer from review, such as row 3"):
         run.link(run.sheet({("1e5", "R5a"): "match", ("007", "R1a"): "nonmatch"}))
-    with pytest.raises(InputError, match="record 1 and an answer from review give one record two matches"):
+    with pytest.raises(
+        InputError, match="row 2 and the answer from review for 007 and R1a give one record two matches"
+    ):
         run.link(run.sheet({("007", "R1b"): "match"}))
     cli("review", run.out, "--import", run.sheet({("007", "R1b"): "match"}), status=2)
     assert "1 replace" in cli("review", run.out, "--import", run.sheet({("007", "R1b"): "y", ("007", "R1a"): "n"}))
@@ -130,10 +132,12 @@ def test_a_sheet_goes_through_a_spreadsheet_and_back(run, cli, awkward_ids, tmp_
 @pytest.mark.parametrize(
     ("fault", "told"),
     [
-        ({("1e5", "R5a"): "perhaps"}, "record 2"),
-        ({("1e5", "R5a"): "-1"}, "record 2"),
-        ({("7", "R1b"): "same"}, "id_left that is not in the input, such as record 2"),
-        ({("007", "R1b"): "same"}, "records 1 and 2"),
+        ({("1e5", "R5a"): "perhaps"}, "row 3"),
+        ({("1e5", "R5a"): "same?", ("MAR1", "R3a"): "!same"}, "unsure\n  row 4"),
+        ({("1e5", "R5a"): "?"}, "row 3"),
+        ({("1e5", "R5a"): "-1"}, "row 3"),
+        ({("7", "R1b"): "same"}, "row 3: its id_left is not in the input"),
+        ({("007", "R1b"): "same"}, "rows 2 and 3"),
     ],
 )
 def test_a_sheet_with_a_fault_stores_nothing(run, cli, fault, told):

@@ -24,8 +24,11 @@ def browser():
 
 
 @contextmanager
-def serving(run, sample=None):
-    with open_journal(run.records.run) as journal, Server(ReviewSession(run.records, journal, sample)) as server:
+def serving(run, sample=None, reviewers=()):
+    with (
+        open_journal(run.records.run) as journal,
+        Server(ReviewSession(run.records, journal, sample), 0, reviewers) as server,
+    ):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server
@@ -60,7 +63,7 @@ def stored(run):
 
 def test_the_keyboard_answers_undoes_and_turns_to_rivals(browser, run):
     with serving(run) as server, page_of(browser) as page:
-        page.goto(server.url)
+        page.goto(server.url())
         first = shown(page)
         rival = press(page, "1")
         assert len({*first, *rival}) == 3
@@ -79,7 +82,7 @@ def test_the_keyboard_answers_undoes_and_turns_to_rivals(browser, run):
 def test_names_and_ids_stay_text_and_differences_are_marked(browser, run):
     typo = next(pair for pair, row in run.pairs().items() if row["level_first_name"] == "typo")
     with serving(run) as server, page_of(browser) as page:
-        page.goto(server.url)
+        page.goto(server.url())
         shown(page)
         for pair, text in ((("=1+1", "R0a"), "<script>alert(1)</script>"), (("<b>id</b>", "R4a"), "<b>id</b>")):
             page.evaluate("pair => ask('view', {pair})", list(pair))
@@ -93,7 +96,7 @@ def test_names_and_ids_stay_text_and_differences_are_marked(browser, run):
 def test_an_audit_hides_the_runs_opinion(browser, run):
     sample = open_sample(run.records, 12)
     with serving(run, sample) as server, page_of(browser) as page:
-        page.goto(server.url)
+        page.goto(server.url())
         for drawn in sample.drawn:
             assert shown(page) == drawn.pair
             assert "%" not in page.inner_text("main") and "likely" not in page.inner_text("main")
@@ -122,14 +125,14 @@ def test_only_the_page_itself_is_served(run):
     answer = {"pair": ["007", "R1a"], "label": "match"}
     with serving(run) as server:
         assert server.server_address[0] == "127.0.0.1"
-        assert post(server.url.replace(server.token, "wrong"), "answer", answer)[0] == 403
-        assert post(server.url, "answer", answer, Host="other.invalid")[0] == 403
-        assert post(server.url, "answer", answer, Origin="http://other.invalid")[0] == 403
-        assert post(server.url, "answer", answer, **{"Content-Type": "text/plain"})[0] == 400
-        assert post(server.url, "answer", {**answer, "label": "perhaps"})[0] == 400
-        assert post(server.url, "answer", {**answer, "pair": ["007", "nobody"]})[0] == 409
+        assert post(server.url().replace(server.tokens[""], "wrong"), "answer", answer)[0] == 403
+        assert post(server.url(), "answer", answer, Host="other.invalid")[0] == 403
+        assert post(server.url(), "answer", answer, Origin="http://other.invalid")[0] == 403
+        assert post(server.url(), "answer", answer, **{"Content-Type": "text/plain"})[0] == 400
+        assert post(server.url(), "answer", {**answer, "label": "perhaps"})[0] == 400
+        assert post(server.url(), "answer", {**answer, "pair": ["007", "nobody"]})[0] == 409
         assert stored(run) == {}
-        assert post(server.url, "answer", answer)[0] == 200
+        assert post(server.url(), "answer", answer)[0] == 200
 
 
 def test_killing_the_server_loses_no_answer_and_it_has_logged_no_one(run):

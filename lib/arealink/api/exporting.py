@@ -1,7 +1,7 @@
 """`export`: a finished run's people, with their original columns."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, get_args
 
@@ -11,7 +11,10 @@ from arealink.api.tables import Path, Tables, as_tables, kind_of, sorted_inputs
 from arealink.config import load
 from arealink.engines.start import open_engine
 from arealink.errors import InputError
+from arealink.files.sources import match_columns
 from arealink.files.written import check_new_file, write_file
+from arealink.method.standardise import as_text
+from arealink.method.tables import table_of
 from arealink.pipeline.export import exported
 from arealink.pipeline.export.join import Rows
 from arealink.runs.finished import Finished
@@ -66,3 +69,14 @@ def export(
         if out is None and table is None:
             return Tables(None, kind_of(frames), None, "auto").of(pa.concat_tables(stored.tables()))
         return None
+
+
+def columns_by_record(run: str, names: Sequence[str]) -> pa.Table:
+    """`side`, `id`, and some of the inputs' columns as text, for every record of a run."""
+    finished = Finished.at(run)
+    with open_engine("local", None, None) as engine, exported(engine, finished, finished.spec, {}, "records") as stored:
+        tables = []
+        for table in stored.tables():
+            found = match_columns(table.column_names, dict.fromkeys(["side", "id", *names], "--show"), "the input")
+            tables.append(table_of(**{own: as_text(table[own]) for own in found.values()}))
+        return pa.concat_tables(tables)

@@ -4,8 +4,22 @@ from typing import Annotated, Any
 
 import typer
 
-from arealink.cli.review import Export, Import, Port, RunFolder, Undo, describe_import, only_one, serve
+from arealink.cli.review import (
+    Export,
+    Import,
+    Port,
+    Reviewers,
+    RunFolder,
+    Show,
+    Undo,
+    describe_import,
+    one_of,
+    only_one,
+    open_records,
+    serve,
+)
 from arealink.cli.startup import uncollected
+from arealink.errors import InputError
 
 
 def command(
@@ -21,49 +35,56 @@ def command(
         str | None, typer.Option("--belin-rubin", metavar="LABELS", help="Estimate from calibration data instead.")
     ] = None,
     port: Port = 0,
+    reviewers: Reviewers = None,
+    columns: Show = None,
 ) -> None:
     """Measure a run's error rates from answers to a random sample, on a local page or in a spreadsheet."""
     with uncollected():
         from arealink.labels.answers import latest, read_entries
-        from arealink.review.audit import RESULT, askable, open_sample, result, save_result
+        from arealink.review.audit import RESULT, askable, keep_sample, open_sample, result, sample_numbers, save_result
         from arealink.review.false_match_rates import belin_rubin
         from arealink.review.journal import open_journal
-        from arealink.review.records import Records
+        from arealink.review.queue import Question
         from arealink.review.session import ReviewSession
-        from arealink.review.sheet import export_sheet, import_sheet
+        from arealink.review.sheet import export_sheets, import_sheet, shared_out
         from arealink.runs.finished import Finished
         from arealink.runs.ownership import check_ours
 
     only_one({"--export": export, "--import": import_, "--undo": undo, "--result": show, "--belin-rubin": calibration})
-    only_one({"--new": new, "--import": import_, "--undo": undo, "--belin-rubin": calibration})
+    only_one({"--new": new, "--import": import_, "--undo": undo, "--result": show, "--belin-rubin": calibration})
     only_one({"--size": size, "--belin-rubin": calibration})
-    records = Records(Finished.at(run))
+    records = open_records(run, columns)
     check_ours(records.run.folder, [RESULT])
     if calibration is not None:
         fitted = belin_rubin(records.run, calibration, abs(seed or 0))
         save_result(records.run, "belin_rubin", fitted)
         print(f"{describe_calibration(fitted)}\nSaved: {run}/{RESULT}")
         return
+    if (show or undo or import_ is not None) and not sample_numbers(records.run):
+        raise InputError(f"{run} has no audit yet. Start one with `arealink audit {run}`, or with --export")
     sample = open_sample(records, size, seed, new)
+    if not show and (new or export is None):
+        with open_journal(records.run) as journal:  # a new sample must not replace one that a page has open
+            if import_ is not None:
+                pairs, reviewer = set(askable(records, sample)), one_of(reviewers)
+                print(describe_import(import_sheet(records, journal, import_, sample.purpose, pairs, reviewer)))
+            elif undo:
+                print(f"Answers taken back: {len(journal.undo(journal.given(sample.purpose, one_of(reviewers)))):,}.")
+            elif export is None:
+                session = ReviewSession(records, journal, sample)
+                serve(session, port, reviewers, lambda: keep_sample(records.run, sample))
     if export is not None:
         answered = latest(read_entries(records.run.folder), sample.purpose)
-        waiting = [pair for pair in askable(records, sample) if pair not in answered]
-        export_sheet(records, waiting, None, export)
-        print(f"{len(waiting):,} pairs of the sample's {len(sample.drawn):,} are in {export}.")
+        waiting = [Question(pair, 0, 0, k) for k, pair in enumerate(askable(records, sample)) if pair not in answered]
+        paths = export_sheets(records, shared_out(waiting, reviewers or ()), export, blind=True)
+        keep_sample(records.run, sample)
+        print(f"{len(waiting):,} pairs of the sample's {len(sample.drawn):,} are in {', '.join(paths)}.")
         print("Fill in label with same, different or unsure, and then --import the file.")
         return
-    if not show:
-        with open_journal(records.run) as journal:
-            if import_ is not None:
-                pairs = set(askable(records, sample))
-                print(describe_import(import_sheet(records, journal, import_, sample.purpose, pairs)))
-            elif undo:
-                print(f"Answers taken back: {len(journal.undo(sample.purpose)):,}.")
-            else:
-                serve(ReviewSession(records, journal, sample), port)
-    found = result(Finished.at(run), sample)
-    save_result(records.run, "sample", found)
-    print(f"{describe(found)}\nSaved: {run}/{RESULT}")
+    print(describe(found := result(Finished.at(run), sample)))
+    if found["answered"] or undo:  # until then the last sample's result stands
+        save_result(records.run, "sample", found)
+        print(f"Saved: {run}/{RESULT}")
 
 
 def describe(found: dict[str, Any]) -> str:

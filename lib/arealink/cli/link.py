@@ -3,11 +3,17 @@
 import sys
 from contextlib import nullcontext
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from arealink.cli.startup import uncollected
+from arealink.cli.terminal import safe
+
+if TYPE_CHECKING:
+    from arealink.files.storage import Folder
+
+NAMED_LABELS = 20
 
 
 class Stop(StrEnum):
@@ -61,8 +67,9 @@ def command(
         begin(request, engine, master) as stages,
     ):
         summary = stages.finish(until.value, write_report)
+        doubted = describe_labels(request.out, summary) if summary and any(summary["labels"].values()) else []
     if summary is not None:
-        print(describe(summary))
+        print("\n".join([describe(summary), *doubted]))
     print(f"Results: {out}" + (f". Report: {out}/report.html" if until == Stop.report else ""))
 
 
@@ -70,6 +77,19 @@ def by_source(paths: list[str] | None) -> dict[str, str]:
     if any("=" not in each for each in paths or ()):
         raise typer.BadParameter("write it as SOURCE=PATH", param_hint="--input")
     return dict(each.split("=", 1) for each in paths or ())
+
+
+def describe_labels(out: "Folder", summary: dict[str, Any]) -> list[str]:
+    """They are named here and not in the summary, which holds no ids."""
+    from arealink.review.contradicted import contradicted
+    from arealink.runs.finished import Finished
+
+    found = contradicted(Finished(out, summary))
+    return [
+        "Applied from review and --labels: {match:,} same and {nonmatch:,} different".format(**summary["labels"]),
+        *[f"The data strongly contradict {len(found):,} of them. Check these with `arealink explain`:"] * bool(found),
+        *(safe(f"  {a} and {b}, {'same' if match else 'different'}") for (a, b), match in found[:NAMED_LABELS]),
+    ]
 
 
 def describe(summary: dict[str, Any]) -> str:

@@ -36,7 +36,7 @@ def describe(summary: dict[str, Any], done: dict[str, Any]) -> str:
     changes = ", ".join(f"{count:,} by a {kind}" for kind, count in summary["changes"].items() if count)
     return "\n".join([
         *lines,
-        *[f"About {done['known']:,} of them match an earlier record"] * bool(done["added"] + done["corrected"]),
+        *[f"About {done['known']:,} of the batch match an earlier record"] * bool(done["added"] + done["corrected"]),
         f"Revision {summary['revision']}: {summary['people']:,} people, {summary['links']:,} links, "
         f"and {summary['review']:,} pairs to review",
         f"Records that lost their person's id: {changes}. changes/ lists them" if changes else "Every id stays",

@@ -48,6 +48,12 @@ class Delimited:
         except UnicodeError:
             raise wrong_encoding(self.place, self.encoding) from None
 
+    def spreadsheet_rows(self) -> list[int]:
+        """The number that a spreadsheet shows beside each row of `batches`."""
+        escaped = self.quoting is None and escapes_with_backslash(self._blocks(), self.header.separator)
+        rows = enumerate(self._reader(self.quoting or ("backslash" if escaped else "doubled")), self.header.line + 1)
+        return [number for number, cells in rows if any(map(str.strip, cells))]
+
     def _rows(self) -> Iterator[pa.RecordBatch]:
         quoting, done = self.quoting, 0
         if quoting is None:

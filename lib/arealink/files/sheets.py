@@ -1,6 +1,9 @@
 """CSV files that people will open in a spreadsheet."""
 
-from collections.abc import Sequence
+import codecs
+import io
+from collections.abc import Mapping, Sequence
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -49,6 +52,41 @@ def read_sheet(folder: Folder, name: str, texts: Sequence[str]) -> pa.Table:
         return column.cast(pa.float64()) if pa.types.is_null(column.type) else column
 
     return pa.Table.from_arrays([restored(column) for column in table.columns], table.column_names)
+
+
+@cache
+def lenient_utf8() -> str:
+    """The name of an encoding for a sheet that has come back: UTF-8, with a mark in place of any byte that is not.
+
+    Excel's plain CSV saves accents in a code page of its own, but they are in columns that are not read back.
+    """
+    name, usual = "utf_8_lenient", codecs.lookup("utf-8")
+
+    def decoder(*_: object) -> codecs.IncrementalDecoder:
+        return usual.incrementaldecoder("replace")
+
+    found = codecs.CodecInfo(usual.encode, usual.decode, None, None, usual.incrementalencoder, decoder, name)  # type: ignore[arg-type]
+    codecs.register({name: found}.get)
+    return name
+
+
+def workbook_bytes(table: pa.Table, choices: Mapping[str, list[str]]) -> bytes:
+    """An .xlsx file in which text stays text. A column that has `choices` offers them in a list."""
+    import xlsxwriter
+
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+        sheet, text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        sheet.write_row(0, 0, table.column_names, book.add_format({"bold": True}))
+        sheet.freeze_panes(1, 0)
+        for c, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+            written = pa.types.is_string(column.type)
+            sheet.set_column(c, c, 16, text if written else None)
+            for r, value in ((r, value) for r, value in enumerate(column.to_pylist(), 1) if value is not None):
+                (sheet.write_string if written else sheet.write_number)(r, c, value)
+            if name in choices and len(table):
+                sheet.data_validation(1, c, len(table), c, {"validate": "list", "source": choices[name]})
+    return stream.getvalue()
 
 
 # What a spreadsheet would turn into a number, a date or a truth value. Short whole numbers come back as they went.

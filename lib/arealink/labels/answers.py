@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Literal
 
@@ -42,6 +42,11 @@ class Entry:
     answers: list[Answer] = field(default_factory=list)
     undoes: int | None = None
     """The place of an entry, counted from 0."""
+    reviewer: str = ""
+
+
+Voice = tuple[str, str]
+"""A purpose and a reviewer. A voice may change its own answer, but not another's."""
 
 
 def parse_entries(data: bytes, name: str) -> list[Entry]:
@@ -73,15 +78,37 @@ def standing(entries: Sequence[Entry]) -> dict[int, Entry]:
     return {place: entry for place, entry in enumerate(entries) if entry.answers and place not in undone}
 
 
-def latest(entries: Sequence[Entry], purpose: str | None = None) -> dict[Pair, Answer]:
-    """Each pair's last answer, oldest first. Being unsure does not withdraw what was said for another purpose."""
-    last: dict[Pair, tuple[Answer, str]] = {}
+def opinions(entries: Sequence[Entry], purpose: str | None = None) -> dict[Pair, dict[Voice, Answer]]:
+    """What each voice last said of each pair, the latest last.
+
+    A sure answer to a pair that is already disputed settles it. So does any answer about records that have changed.
+    """
+    said: dict[Pair, dict[Voice, Answer]] = {}
     for entry in (entry for entry in standing(entries).values() if purpose in (None, entry.purpose)):
         for answer in entry.answers:
-            if answer.label != "unsure" or last.get(answer.pair, (answer, entry.purpose))[1] == entry.purpose:
-                last.pop(answer.pair, None)
-                last[answer.pair] = answer, entry.purpose
-    return {pair: answer for pair, (answer, _) in last.items()}
+            earlier, voice = said.pop(answer.pair, {}), (entry.purpose, entry.reviewer)
+            settles = answer.label != "unsure" and disputed(earlier)
+            kept = {key: own for key, own in earlier.items() if key != voice and own.marks == answer.marks}
+            said[answer.pair] = ({} if settles else kept) | {voice: answer}
+    return said
+
+
+def disputed(said: Mapping[Voice, Answer]) -> bool:
+    return {"match", "nonmatch"} <= {answer.label for answer in said.values()}
+
+
+def latest(entries: Sequence[Entry], purpose: str | None = None) -> dict[Pair, Answer]:
+    """The answer in force for each pair, oldest first. One's doubt leaves another's answer, and a dispute none."""
+    found = {}
+    for pair, said in opinions(entries, purpose).items():
+        surest = min(reversed(said.values()), key=lambda answer: answer.label == "unsure")
+        found[pair] = replace(surest, label="unsure") if disputed(said) else surest
+    return found
+
+
+def withdrawn(entries: Sequence[Entry]) -> set[Pair]:
+    """The pairs whose every answer has been undone."""
+    return {answer.pair for entry in entries for answer in entry.answers} - opinions(entries).keys()
 
 
 def sure(answers: Mapping[Pair, Answer]) -> dict[Pair, bool]:

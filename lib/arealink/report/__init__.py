@@ -16,8 +16,11 @@ def write_report(folder: Folder, summary: dict[str, Any]) -> None:
     folder.write_bytes(NAME, render(read_results(Finished(folder, summary))))
 
 
-def rebuild(run: Finished, against: Finished | None = None) -> None:
-    """Replace a finished run's report, atomically. With `against` it shows what changed since that run."""
+def rebuild(run: Finished, against: Finished | None = None, boundaries: str | None = None) -> None:
+    """Replace a finished run's report, atomically. With `against` it shows what changed since that run.
+
+    `boundaries` is a GeoJSON file of the areas, for a map.
+    """
     check_ours(run.folder, [NAME, "evaluation.json"])
-    page = render(read_results(run), None if against is None else read_results(against))
+    page = render(read_results(run), None if against is None else read_results(against), boundaries)
     replace_ours(run.folder, NAME, {NAME: page})

@@ -52,10 +52,11 @@ def area_data(results: Results, variation: AreaSpread) -> dict[str, Any]:
     own = np.full(len(areas["area"]), -1)
     own[variation.fitted] = np.arange(len(variation.fitted))
     flags = areas["flags"].copy()
-    for field, k in exact_levels(results).items():
+    for field, k in (each for each in exact_levels(results).items() if each[0] != results.area_field):
         for row in variation.fitted[variation.outliers[:, MATCH, k]]:
             flags[row] += f"{'; ' if flags[row] else ''}{field} outlier"
     flags[variation.withheld] = "withheld"
+    histograms = results.aggregates.get("area_weights")  # a run of an earlier release has none
     return {
         "areas": {
             "area": names,
@@ -64,6 +65,11 @@ def area_data(results: Results, variation: AreaSpread) -> dict[str, Any]:
             **{name: _column(values, hidden) for name, values in numbers.items()},
         },
         "noArea": len(listed) - 1 if listed[-1] == results.run.summary["areas"] else None,
+        "weights": histograms
+        and {
+            "from": histograms["from"],
+            "areas": [None if small else histograms["areas"][name] for name, small in zip(names, hidden, strict=True)],
+        },
         "sides": results.sides,
         "rateSide": link_rates(results)[0],
         "missing": {

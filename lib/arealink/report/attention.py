@@ -15,7 +15,7 @@ from arealink.report.figures import up_to
 from arealink.report.results import Results
 from arealink.report.spread import AreaSpread, find_outliers
 
-EXAMPLES = 5
+MANY_RECORDS = 100
 FIELD_FLAGS = {"empty": "# where a field is empty", "constant": "# where a field has one value throughout"}
 
 
@@ -23,8 +23,7 @@ FIELD_FLAGS = {"empty": "# where a field is empty", "constant": "# where a field
 class Note:
     text: str
     areas: tuple[str, ...] = ()
-    """A few of the areas that it is about."""
-    more: int = 0
+    """Those that it is about, the worst first."""
 
 
 def notes(results: Results, variation: AreaSpread) -> list[Note]:
@@ -33,15 +32,13 @@ def notes(results: Results, variation: AreaSpread) -> list[Note]:
     if summary["review"]:
         found.append(
             Note(
-                f"Reviewing the {_some(summary['review'], 'pair')} between the cutoffs should find about "
+                f"Reviewing the {_some(summary['review'], 'doubtful pair')} should find about "
                 f"{_some(round(summary['matches_in_review']), 'more match', 'es')}."
             )
         )
     for text, rows in _areas(results, variation):
         if len(rows):
-            named = rows[~variation.withheld[rows]][:EXAMPLES]
-            text = text.replace("#", _some(len(rows), "area"), 1)
-            found.append(Note(text, tuple(results.areas["area"][named]), len(rows) - len(named)))
+            found.append(Note(text.replace("#", _some(len(rows), "area"), 1), tuple(results.areas["area"][rows])))
     return found
 
 
@@ -73,11 +70,17 @@ def _areas(results: Results, variation: AreaSpread) -> Iterator[tuple[str, Ints]
         noise = np.sqrt(overall * (1 - overall) / records[usable])
         low = usable[find_outliers(rates[usable], noise, overall) & (rates[usable] < overall)]
         whose = "records" if len(results.sides) == 1 else f"the {side} file"
+        none = usable[(rates[usable] == 0) & (records[usable] >= MANY_RECORDS) & (len(results.sides) > 1)]
+        yield f"# with at least {MANY_RECORDS} records of {whose} and no link at all", none[np.argsort(-records[none])]
+        low = np.setdiff1d(low, none)
         yield f"# with an unusually low share of {whose} linked", low[np.argsort(rates[low])]
 
-    exact, parameters = list(exact_levels(results).values()), variation.parameters
+    exact, parameters = (
+        [k for name, k in exact_levels(results).items() if name != results.area_field],
+        variation.parameters,
+    )
     gap = (parameters.pooled[MATCH] - parameters.areas[:, MATCH]) * variation.outliers[:, MATCH]
-    worst = gap[:, exact].max(axis=1)
+    worst = gap[:, exact].max(axis=1, initial=0)
     order = np.argsort(-worst)[: int((worst > 0).sum())]
     yield "# where matches agree unusually seldom on some field", variation.fitted[order]
 

@@ -33,6 +33,7 @@ def compare(this: Results, other: Results) -> dict[str, Any]:
     return {
         "name": file_name(other.run.folder.uri),
         "figures": [{"name": name, "this": now[name], "other": then[name]} for name in now if name in then],
+        "row_numbers": any(not own.run.spec.id_column(side) for own in (this, other) for side in own.sides),
         "common": int((~gained).sum()),
         "gained": int(gained.sum()),
         "gained_from_review": int(np.isin(links[gained], old_review).sum()),

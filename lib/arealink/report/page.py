@@ -11,14 +11,16 @@ from markupsafe import Markup
 
 from arealink.report import areas, charts, field_table, vega
 from arealink.report.attention import notes
+from arealink.report.boundaries import outlines
 from arealink.report.changes import compare
 from arealink.report.disclosure import FEWEST, file_name, group_tables, settings
 from arealink.report.figures import FILTERS
+from arealink.report.people import people_tables
 from arealink.report.results import Results
 from arealink.report.spread import measure
 
 
-def render(results: Results, against: Results | None = None) -> bytes:
+def render(results: Results, against: Results | None = None, boundaries: str | None = None) -> bytes:
     summary, evaluation, variation = results.run.summary, results.evaluation, measure(results)
     cutoffs, weights = areas.cutoffs(results), field_table.field_weights(results, variation)
     whose = "Records" if summary["deduplication"] else f"{areas.link_rates(results)[0].capitalize()} records"
@@ -30,14 +32,19 @@ def render(results: Results, against: Results | None = None) -> bytes:
         "curve": evaluation and charts.precision_recall(evaluation),
         "calibration": evaluation and charts.calibration(evaluation),
     }
-    style, scripts = _source("page.css"), [vega.script(), _source("areas.js") + _source("charts.js")]
+    style, scripts = _source("page.css"), [vega.script(), "".join(map(_source, ("areas.js", "map.js", "charts.js")))]
+    found, data = notes(results, variation), areas.area_data(results, variation)
+    data |= {"notes": [[note.text, note.areas] for note in found], "charts": specs}
+    data["map"] = boundaries and outlines(boundaries, data["areas"]["area"])
     page = _templates().get_template("page.html")
     return page.render(
         summary=summary,
         aggregates=results.aggregates,
         evaluation=evaluation,
         files={side: file_name(summary["inputs"][side] or side) for side in results.sides},
-        notes=notes(results, variation),
+        notes=found,
+        people=people_tables(results),
+        has_map=bool(boundaries),
         changes=against and compare(results, against),
         has_sources=summary.get("pairings", [])[1:] or summary.get("rules"),
         clustered=results.run.spec.clustered,
@@ -52,7 +59,7 @@ def render(results: Results, against: Results | None = None) -> bytes:
         sharing=results.run.spec.model.areas,
         fewest=FEWEST,
         charts=specs,
-        data=_embedded({"charts": specs, **areas.area_data(results, variation)}),
+        data=_embedded(data),
         style=Markup(style),
         scripts=map(Markup, scripts),
         policy=f"default-src 'none'; script-src {' '.join(map(_digest, scripts))}; style-src {_digest(style)}; "

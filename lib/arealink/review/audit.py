@@ -77,13 +77,13 @@ def draw(run: Finished, size: int, seed: int) -> tuple[pa.Table, Ints, Floats]:
 
 
 def open_sample(records: Records, size: int | None = None, seed: int | None = None, new: bool = False) -> Sample:
-    """The run folder's latest sample. One is drawn and kept if there is none, or if `new`."""
+    """The run folder's latest sample. One is drawn if there is none, or if `new`, for `keep_sample` to keep."""
     run, folder = records.run, records.run.folder / SAMPLES
     if size is not None and size < 2 * STRATA:
         raise InputError(f"--size is {size}. Give at least {2 * STRATA}, so that every stratum is seen")
     if seed is not None and not 0 <= seed < 1 << 63:
         raise InputError(f"--seed is {seed}. Give a whole number from 0 to {(1 << 63) - 1}")
-    numbers = [int(name[:-5]) for name in folder.names() if name.endswith(".json") and name[:-5].isdecimal()]
+    numbers = sample_numbers(run)
     if numbers and not new:
         sample = _load(f"{folder.uri}/{max(numbers)}.json")
         if size not in (None, sample.size) or seed not in (None, sample.seed):
@@ -97,9 +97,18 @@ def open_sample(records: Records, size: int | None = None, seed: int | None = No
     ids = list(zip(table["id_left"].to_pylist(), table["id_right"].to_pylist(), strict=True))
     marks = [(left or {}, right or {}) for left, right in records.marks(ids)]
     drawn = list(map(Drawn, ids, table["stratum"].to_pylist(), marks))
-    sample = Sample(number, seed, size, _identity(run), pairs.tolist(), errors.tolist(), drawn)
-    folder.create().write_bytes(f"{number}.json", json.dumps(asdict(sample)).encode())
-    return sample
+    return Sample(number, seed, size, _identity(run), pairs.tolist(), errors.tolist(), drawn)
+
+
+def sample_numbers(run: Finished) -> list[int]:
+    names = (run.folder / SAMPLES).names()
+    return [int(name[:-5]) for name in names if name.endswith(".json") and name[:-5].isdecimal()]
+
+
+def keep_sample(run: Finished, sample: Sample) -> None:
+    """Make it the run's latest. This comes after all that could fail, so that a failed command changes nothing."""
+    if sample.number not in sample_numbers(run):
+        (run.folder / SAMPLES).create().write_bytes(f"{sample.number}.json", json.dumps(asdict(sample)).encode())
 
 
 def askable(records: Records, sample: Sample) -> list[Pair]:

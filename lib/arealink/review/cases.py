@@ -1,20 +1,22 @@
 """What the page shows for one pair: the two records, their rivals and their housemates, with differences marked."""
 
-from collections.abc import Mapping
 from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from arealink.errors import InputError
-from arealink.labels.answers import Answer
+from arealink.method.tables import table_of, texts
+from arealink.review.known import Known
 from arealink.review.records import Record, Records
-from arealink.runs.names import Key, Pair, name_of, pair_of
+from arealink.runs.names import IDS, Key, Pair, name_of, pair_of
 
 MOST_RIVALS = 100
 MOST_HOUSEMATES = 20
 
 
-def case_of(records: Records, pair: Pair, answers: Mapping[Pair, Answer], blind: bool) -> dict[str, Any]:
+def case_of(records: Records, pair: Pair, known: Known, blind: bool) -> dict[str, Any]:
     """A `blind` case says nothing of what the run or anyone else made of it."""
     keys = records.keys(pair)
     two = records.find(keys)
@@ -22,14 +24,20 @@ def case_of(records: Records, pair: Pair, answers: Mapping[Pair, Answer], blind:
         raise InputError("that pair is not in this run. Reload the page")
     households = [records.housemates(two[key], MOST_HOUSEMATES) for key in keys]
     kept = records.candidates([*keys, *(mate.key for mates, _ in households for mate in mates)])
-    posterior = {candidate.pair: candidate.probability for candidate in kept}
+    ids = {name: texts([each.pair[k] for each in kept]) for k, name in enumerate(IDS)}
+    now = known.probabilities(table_of(**ids, probability=np.array([each.probability for each in kept], float)))
+    posterior, answers = dict(zip((each.pair for each in kept), now.tolist(), strict=True)), known.answers
     ends = [records.keys(candidate.pair) for candidate in kept if candidate.pair != pair]
     rivals = [[both[both[0] == key] for both in ends if key in both] for key in keys]
     found = records.find([key for some in rivals for key in some[:MOST_RIVALS]])
 
+    names = [record.name for record in (two | found).values()] * (records.run.spec.clustered and not blind)
+    cluster = dict(zip(names, records.clusters(texts(names)).to_pylist(), strict=True)) if names else {}
+
     def judged(own: Pair) -> dict[str, Any]:
-        known = {"probability": posterior.get(own), "answer": answers[own].label if own in answers else None}
-        return {"pair": own, **({} if blind else known)}
+        said = {"probability": posterior.get(own), "answer": answers[own].label if own in answers else None}
+        together = cluster[own[0]] == cluster[own[1]] if cluster else None
+        return {"pair": own, **({} if blind else said | {"together": together})}
 
     def joining(side: int, other: Key) -> Pair:
         return pair_of(records.run.spec, keys[side], other)
@@ -63,11 +71,11 @@ def case_of(records: Records, pair: Pair, answers: Mapping[Pair, Answer], blind:
         }
         for side, key in enumerate(keys)
     ]
-    return {**judged(pair), "fields": list(two[keys[0]].values), "sides": sides}
+    return {**judged(pair), "fields": list(two[keys[0]].shown), "sides": sides}
 
 
 def _row(record: Record, against: Record | None) -> dict[str, Any]:
-    cells = [_cell(value, against.values[name] if against else None) for name, value in record.values.items()]
+    cells = [_cell(value, against.shown[name] if against else None) for name, value in record.shown.items()]
     return {"id": record.name, "cells": cells}
 
 

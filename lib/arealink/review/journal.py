@@ -47,20 +47,22 @@ class Journal:
     written: bytes | None = None
     """labels.csv as this process last wrote it."""
 
-    def add(self, purpose: str, answers: Sequence[Answer]) -> None:
+    def add(self, purpose: str, answers: Sequence[Answer], reviewer: str = "") -> None:
         """Store answers that one `undo` takes back together."""
-        self._append(Entry(_now(), purpose, list(answers)))
+        self._append(Entry(_now(), purpose, list(answers), reviewer=reviewer))
 
-    def last(self, purpose: str) -> tuple[int, Entry] | None:
-        """What `undo` would take back, and its place."""
-        return next((each for each in reversed(standing(self.entries).items()) if each[1].purpose == purpose), None)
+    def given(self, purpose: str, reviewer: str | None = None) -> list[int]:
+        """The places of the entries that could be undone: those for a purpose, by one reviewer or by any."""
+        every = standing(self.entries).items()
+        return [place for place, own in every if own.purpose == purpose and reviewer in (None, own.reviewer)]
 
-    def undo(self, purpose: str) -> list[Answer]:
-        """Take back the last answers given for this purpose, and return them."""
-        if (last := self.last(purpose)) is None:
+    def undo(self, places: Sequence[int]) -> list[Answer]:
+        """Take back the last of some entries, and return its answers."""
+        if not places:
             raise InputError("there is no answer to undo")
-        self._append(Entry(_now(), purpose, undoes=last[0]))
-        return last[1].answers
+        last = self.entries[places[-1]]
+        self._append(Entry(_now(), last.purpose, undoes=places[-1], reviewer=last.reviewer))
+        return last.answers
 
     def write_labels(self) -> None:
         """Bring labels.csv up to date. It is made from the answers, so losing it loses nothing.

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arealink.labels.answers import Marks, marks_of
-from arealink.method.tables import among, take, texts, to_arrow, to_numpy, with_columns
+from arealink.method.pair_tables import record_keys
+from arealink.method.tables import among, table_of, take, texts, to_arrow, to_numpy, whole, with_columns
 from arealink.runs.finished import Finished
 from arealink.runs.lookup import as_arrays, rows_of, values_of
-from arealink.runs.names import Key, Pair, keys_of, name_of, pair_of
+from arealink.runs.names import Key, Pair, keys_of, name_of, pair_of, qualified
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Record:
     values: dict[str, str]
     household: int
     area: int
+    further: dict[str, str]
+    """The input's columns that the user asked to see as well."""
+
+    @property
+    def shown(self) -> dict[str, str]:
+        return self.values | self.further
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,8 @@ class Candidate:
 @dataclass(frozen=True)
 class Records:
     run: Finished
+    further: pa.Table | None = None
+    """`side`, `id`, and columns of the input to show beside the fields."""
 
     def keys(self, pair: Pair) -> tuple[Key, Key]:
         return keys_of(self.run.spec, pair)
@@ -84,6 +94,15 @@ class Records:
                     found.append(Candidate(pair_of(spec, *ends), edge["probability"], part.task, int(row)))
         return sorted(found, key=lambda candidate: (-candidate.probability, candidate.pair))
 
+    def clusters(self, names: pa.Array) -> pa.Array:
+        """The cluster of each of some named records."""
+        found = []
+        for part in self.run.parts("records", ["side", "id", "cluster"]):
+            own = record_keys(part["side"], part["id"]) if qualified(self.run.spec) else part["id"]
+            found.append(take(table_of(name=own, cluster=part["cluster"]), among(own, names)))
+        table = pa.concat_tables(found)
+        return whole(table["cluster"].take(pc.index_in(names, whole(table["name"]))))
+
     def outcome(self, key: Key) -> dict[str, Any]:
         """A record's row of records/."""
         return self.run.row("records", side=self.run.spec.sides[key[0]], id=key[1]) or {}
@@ -93,4 +112,12 @@ class Records:
             return []
         source, ids, household, area = (records[name].to_pylist() for name in ("source", "id", "household", "area"))
         keys = list(zip(source, ids, strict=True))
-        return list(map(Record, keys, map(partial(name_of, self.run.spec), keys), values_of(records), household, area))
+        names, further = map(partial(name_of, self.run.spec), keys), self._further(keys)
+        return list(map(Record, keys, names, values_of(records), household, area, further))
+
+    def _further(self, keys: Sequence[Key]) -> list[dict[str, str]]:
+        if self.further is None:
+            return [{} for _ in keys]
+        rows = take(self.further, among(self.further["id"], texts([own for _, own in keys]))).to_pylist()
+        found = {(self.run.spec.sides.index(row.pop("side")), row.pop("id")): row for row in rows}
+        return [{name: found.get(key, {}).get(name) or "" for name in self.further.column_names[2:]} for key in keys]

@@ -1,8 +1,9 @@
-"""The review page's server: on loopback only, under a random path, and silent about whom it shows."""
+"""The review page's server: on loopback only, under a random path for each reviewer, and silent about whom it shows."""
 
 import json
 import secrets
 import sys
+from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
@@ -15,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from arealink.errors import InputError
 from arealink.labels.answers import Label
 from arealink.progress import log
-from arealink.review.session import ReviewSession
+from arealink.review.session import ReviewSession, Tab
 from arealink.runs.names import Pair
 
 LOOPBACK = "127.0.0.1"
@@ -35,21 +36,24 @@ class _Asked(BaseModel):
 
     pair: Pair | None = None
     label: Label | None = None
+    tab: str = ""
+    second: bool = False
+    seen: int | None = None
 
 
 class Server(ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
 
-    def __init__(self, session: ReviewSession, port: int = 0) -> None:
-        self.session, self.token, self.lock = session, secrets.token_urlsafe(24), Lock()
+    def __init__(self, session: ReviewSession, port: int = 0, reviewers: Sequence[str] = ()) -> None:
+        self.session, self.lock = session, Lock()
+        self.tokens = {name: secrets.token_urlsafe(24) for name in reviewers or [""]}
         try:
             super().__init__((LOOPBACK, port), _Handler)
         except OSError as error:
             raise InputError(f"cannot listen on port {port}: {error.strerror}. Choose another --port") from None
 
-    @property
-    def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.server_address[1]}/{self.token}/"
+    def url(self, reviewer: str = "") -> str:
+        return f"http://{LOOPBACK}:{self.server_address[1]}/{self.tokens[reviewer]}/"
 
     def handle_error(self, *_: Any) -> None:
         """An exception's text may quote a record, so only its kind and place are logged."""
@@ -64,6 +68,7 @@ class Server(ThreadingTCPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Server
+    reviewer: str
     timeout = 30
 
     def do_GET(self) -> None:
@@ -94,13 +99,13 @@ class _Handler(BaseHTTPRequestHandler):
         """A request's line holds the token."""
 
     def _act(self, name: str, asked: _Asked) -> dict[str, Any]:
-        session = self.server.session
+        session, tab = self.server.session, Tab(self.reviewer, asked.tab, asked.second, asked.seen)
         if name == "view":
-            return session.view(asked.pair)
+            return session.view(asked.pair, tab)
         if name == "undo":
-            return session.undo()
+            return session.undo(tab)
         if name == "answer" and asked.pair and asked.label:
-            return session.answer(asked.pair, asked.label)
+            return session.answer(asked.pair, asked.label, tab)
         raise InputError("ask for a view, an undo, or an answer with its pair and label")
 
     def _admitted(self) -> str | None:
@@ -110,8 +115,10 @@ class _Handler(BaseHTTPRequestHandler):
         # Any port will do, since an SSH tunnel may give it another.
         local = host.partition(":")[0] in (LOOPBACK, "localhost") and host.partition(":")[2].strip("0123456789") == ""
         ours = self.headers.get("Origin", f"http://{host}") == f"http://{host}"
-        if local and ours and slash and secrets.compare_digest(token.encode(), self.server.token.encode()):
-            return name
+        for reviewer, own in self.server.tokens.items():
+            if local and ours and slash and secrets.compare_digest(token.encode(), own.encode()):
+                self.reviewer = reviewer
+                return name
         self._refuse(HTTPStatus.FORBIDDEN, "open the whole address that arealink printed")
         return None
 

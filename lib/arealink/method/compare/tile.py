@@ -76,8 +76,7 @@ class KernelRecords(NamedTuple):
 class Pairs(NamedTuple):
     """Each tile, [first, end) of `left` by [first, end) of `right`, less pairs whose left record's `keys` and right
     record's `far_keys` [records, joins] agree in one of the first `earlier` joins and, if `rank` is not empty,
-    less pairs
-    whose left record does not rank before their right."""
+    less pairs whose left record does not rank before their right."""
 
     tiles: Array
     left: Array

@@ -1,5 +1,6 @@
 """Sums over decided pairs and records, by area, by pass and by the groups that the user names."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from arealink.errors import InputError
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compare.layout import Layout
 from arealink.method.decide.intervals import BANDS
+from arealink.method.decide.overview import Clusters, area_histograms, count_clusters
 from arealink.method.decide.rule import LINK, REVIEW, STATUSES, Edges
 from arealink.method.decide.rules import FIRST_RULE
 from arealink.method.estimate.fitted import probability_of
@@ -65,6 +67,10 @@ class Sums:
     that were refused because their clusters conflict."""
     groups: dict[tuple[str, str | None], Floats]
     """By column and value. A pair is in its left record's group."""
+    clusters: Clusters
+    """Only where a person may have three records or more."""
+    histograms: Floats
+    """The `area_histograms` of the listed pairs."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ class Decided:
     pairing: Ints
     listed: Flags
     conflict: Flags
+    weight: Floats
 
 
 class Outcomes(NamedTuple):
@@ -88,6 +95,8 @@ class Outcomes(NamedTuple):
     status: Ints
     cluster: Ints
     """As links join it."""
+    person: Ints
+    """As duplicates join it too."""
     first: Flags
     """Whether it is the first record of its person."""
     expected_duplicate: Floats
@@ -95,7 +104,7 @@ class Outcomes(NamedTuple):
 
 
 def sum_up(spec: Spec, layout: Layout, areas: int, records: pa.Table, outcomes: Outcomes, decided: Decided) -> Sums:
-    edges, decision, tied, area, passes, by_household, pairing, listed, conflict = vars(decided).values()
+    edges, decision, tied, area, passes, by_household, pairing, listed, conflict, weight = vars(decided).values()
     source, sources = to_numpy(records["source"]).astype(np.int64), len(spec.sides)
     p, link, review, unproposed = edges.probability, decision == LINK, decision == REVIEW, passes >= len(layout.passes)
     within, pairs, together, implied = _in_clusters(edges, outcomes.cluster if spec.clustered else None)
@@ -125,7 +134,7 @@ def sum_up(spec: Spec, layout: Layout, areas: int, records: pa.Table, outcomes: 
     def of_both(pair_group: Ints, record_group: Ints, size: int) -> Floats:
         cell, cells = record_group * sources + source, size * sources
         statuses = add_up(cell * len(STATUSES) + outcomes.status, None, cells * len(STATUSES)).reshape(cells, -1)
-        statuses = np.column_stack([statuses, *(add_up(cell, own, cells) for own in outcomes[2:])])
+        statuses = np.column_stack([statuses, *(add_up(cell, own, cells) for own in outcomes[3:])])
         lacking = add_up(record_group[record] * fields + field, None, size * fields).reshape(size, fields)
         return np.hstack([of_pairs(pair_group, size), statuses.reshape(size, -1), lacking])
 
@@ -141,7 +150,9 @@ def sum_up(spec: Spec, layout: Layout, areas: int, records: pa.Table, outcomes: 
     ruled = [add_up(np.where(rule >= 0, rule, rules), own, rules + 1) for own in (listed & (rule >= 0), conflict)]
     passes_and_pairings = of_pairs(passes * len(spec.pairings) + pairing, (len(layout.passes) + 2) * len(spec.pairings))
     both = passes_and_pairings.reshape(-1, len(spec.pairings), len(terms))
-    return Sums(by_area, both.sum(axis=1), both.sum(axis=0), np.stack(ruled, axis=1), groups)
+    clusters = count_clusters(outcomes.person, source, edges) if spec.clustered else Counter()
+    histograms = area_histograms(area[listed] % (areas + 1), areas + 1, weight[listed], p[listed])
+    return Sums(by_area, both.sum(axis=1), both.sum(axis=0), np.stack(ruled, axis=1), groups, clusters, histograms)
 
 
 def _in_clusters(edges: Edges, cluster: Ints | None) -> tuple[Flags, Floats, Floats, Floats]:
@@ -165,10 +176,12 @@ def merge_sums(parts: Sequence[Sums]) -> Sums:
     for key, sums in (item for part in parts for item in part.groups.items()):
         groups[key] = groups.get(key, 0) + sums
     ordered = sorted(groups, key=lambda key: (key[0], key[1] is None, key[1] or ""))
-    totals = (
-        np.sum([getattr(part, name) for part in parts], axis=0) for name in ("areas", "passes", "pairings", "rules")
+    areas, passes, pairings, rules, histograms = (
+        np.sum([getattr(part, name) for part in parts], axis=0)
+        for name in ("areas", "passes", "pairings", "rules", "histograms")
     )
-    return Sums(*totals, groups={key: groups[key] for key in ordered})  # type: ignore[misc, arg-type]
+    clusters: Clusters = sum((part.clusters for part in parts), Counter())
+    return Sums(areas, passes, pairings, rules, {key: groups[key] for key in ordered}, clusters, histograms)
 
 
 def _check_groups(name: str, values: int) -> None:

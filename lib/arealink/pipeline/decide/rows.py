@@ -99,11 +99,12 @@ def decide_and_write(deciding: Deciding, cutoffs: PairCutoffs, _: int, inputs: I
     passes = np.where(passes >= 0, passes, len(layout.passes) + (np.abs(answer) == CONFIRMED))
     listed = (probability >= FLOOR) | (edges.alone >= FLOOR) | (answer > -FIRST_RULE) & (answer != 0) | conflict
     kept, sources = np.flatnonzero(listed), np.array([each.sources for each in spec.pairings])[pairing]
+    weight = (log_odds - deciding.prior[pairing, area]) / np.log(2)
     pairs = table_of(
         id_left=take(table["left_id"], kept),
         id_right=take(table["right_id"], kept),
         area=named(area[kept], deciding.areas),
-        weight=((log_odds - deciding.prior[pairing, area]) / np.log(2))[kept],
+        weight=weight[kept],
         pair_probability=edges.alone[kept],
         probability=probability[kept],
         decision=named(decision[kept], DECISIONS),
@@ -132,11 +133,13 @@ def decide_and_write(deciding: Deciding, cutoffs: PairCutoffs, _: int, inputs: I
         partner_source=partner_source,
     )
     yield RECORDS.part(written)
-    decided = Decided(edges, decision, tied, area, passes, to_numpy(table["proposed"]), pairing, listed, conflict)
+    decided = Decided(
+        edges, decision, tied, area, passes, to_numpy(table["proposed"]), pairing, listed, conflict, weight
+    )
     repeated = np.stack(
         [add_up(rows.ravel() + 1, own.ravel(), len(records) + 1)[1:] for own in (duplicate, duplicate >= SURE_ALONE)]
     )
-    outcomes = Outcomes(status, cluster, leader == np.arange(len(records)), *repeated.clip(max=1))
+    outcomes = Outcomes(status, cluster, joined, leader == np.arange(len(records)), *repeated.clip(max=1))
     yield TOTALS.of(sum_up(spec, layout, len(deciding.areas), records, outcomes, decided))
 
 

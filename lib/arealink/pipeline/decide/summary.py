@@ -11,6 +11,7 @@ from arealink.files.storage import Folder
 from arealink.method.arrays import Floats
 from arealink.method.compare.layout import EXACT
 from arealink.method.decide.error_rates import ErrorRates, by_name
+from arealink.method.decide.overview import AREA_BINS, SURENESS
 from arealink.method.decide.priors import WEIGHT_BINS
 from arealink.method.decide.rule import STATUSES
 from arealink.method.decide.totals import PAIR_SUMS, RECORD_SUMS, Sums
@@ -253,6 +254,17 @@ class Summary:
                 "from": WEIGHT_BINS.tolist(),
                 **dict(zip(CLASS_NAMES, self.scored.weights.round(2).tolist(), strict=True)),
             },
+            "area_weights": {
+                "from": AREA_BINS.tolist(),
+                "areas": dict(
+                    zip([*self.known.areas, NO_AREA], np.rint(self.sums.histograms).astype(int).tolist(), strict=True)
+                ),
+            },
+            "clusters": [
+                {"size": size, "sources": [side for s, side in enumerate(self.job.spec.sides) if mask >> s & 1]}
+                | {"sure_from": (0, *SURENESS)[band], "count": count}
+                for (size, mask, band), count in sorted(self.sums.clusters.items())
+            ],
             "passes": [
                 {
                     "pass": name,

@@ -35,7 +35,7 @@ def find_labels(job: Job, lookup: Lookup, stated: Stated, _: Folder) -> Labels:
     answered, warnings = _still_holding(job, records, places, stated.answers)
     if opposed := [row for pair, (match, row) in stated.pairs.items() if answered.get(pair, match) != match]:
         some = ", ".join(map(str, opposed[:5]))
-        cause = f"{len(opposed):,} labels say the opposite of an answer from review, such as record {some}"
+        cause = f"{len(opposed):,} labels say the opposite of an answer from review, such as row {some}"
         raise InputError(f"{stated.name}: {cause}. {OVERRULE}")
     check_agreement(job.spec, stated, answered)
     matches = {**answered, **{pair: match for pair, (match, _) in stated.pairs.items()}}

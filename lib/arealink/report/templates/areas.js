@@ -70,36 +70,50 @@ const columns = [
   ["link_weight", "Link cutoff", tenths],
   ["flags", "Flags"],
 ].filter(([key]) => key in data.areas);
-const table = { key: "area", descending: false, start: 0, size: PAGE, chosen: null };
+const table = { key: "area", descending: false, start: 0, size: PAGE, chosen: null, note: null };
 const alphabet = new Intl.Collator("en", { numeric: true });
 
+// The areas' names are in plain letters, so what is typed loses its accents too.
+const LETTERS = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ı: "i" };
+const plain = (text) => text.toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "").replace(/./gu, (c) => LETTERS[c] ?? c);
+
 function matching() {
-  const wanted = byId("search").value.trim().toLowerCase();
+  const wanted = plain(byId("search").value.trim());
+  const noted = table.note === null ? null : new Set(data.notes[table.note][1]);
   const { key, descending } = table;
   const order = (a, b) => (typeof a === "string" ? alphabet.compare(a, b) : a - b) * (descending ? -1 : 1);
   const blank = (area) => area[key] === null || area[key] === "";
   return areas
-    .filter((area) => `${area.area}\n${area.flags}`.toLowerCase().includes(wanted))
+    .filter((area) => plain(`${area.area}\n${area.flags}`).includes(wanted) && (noted?.has(area.area) ?? true))
     .sort((a, b) => blank(a) - blank(b) || (blank(a) ? 0 : order(a[key], b[key])));
 }
+
+// The last row may have no records, and only the pairs that cross areas. Their links count in their records' areas.
+const onlyPairs = (area) => area.row === data.noArea && data.sides.every((side) => area[`records_${side}`] === 0);
 
 function drawTable() {
   const found = matching();
   const shown = found.slice(table.start, table.start + table.size);
   const cell = (area, [key, , write]) =>
     write
-      ? element("td", {}, write(area[key]))
+      ? element("td", {}, write(onlyPairs(area) && key !== "pairs" ? null : area[key]))
       : element("td", { className: "text" }, key === "area" ? element("button", {}, area.area) : area[key]);
-  const row = (area) => element("tr", { area, onclick: () => choose(area) }, ...columns.map((c) => cell(area, c)));
+  const row = (area) => element("tr", { area, onclick: () => openArea(area, "nearest") }, ...columns.map((c) => cell(area, c)));
   const { tHead, tBodies } = byId("area-table");
   tBodies[0].replaceChildren(...shown.map(row));
   columns.forEach(([key], k) => {
     tHead.rows[0].cells[k].ariaSort = key !== table.key ? null : table.descending ? "descending" : "ascending";
   });
   const end = table.start + shown.length;
+  const typed = byId("search").value.trim();
+  const filters = [
+    ...(typed ? [` Only the areas that match “${typed}”, of ${count(areas.length)}.`] : []),
+    ...(table.note === null ? [] : [` Only the ${data.notes[table.note][0]}.`]),
+  ];
   byId("shown").textContent = found.length
-    ? `Rows ${count(table.start + 1)} to ${count(end)} of ${count(found.length)}.`
+    ? `Rows ${count(table.start + 1)} to ${count(end)} of ${count(found.length)}.${filters.join("")}`
     : "No area has that name or flag.";
+  byId("unfilter").hidden = !filters.length;
   byId("previous").disabled = table.start === 0;
   byId("next").disabled = end === found.length;
   byId("all").textContent = table.size === PAGE ? "Show all" : "Show fewer";
@@ -112,6 +126,9 @@ function markChosen() {
 
 function facts(area) {
   if (area.links === null) return [["Flags", area.flags]];
+  const crossing = area.row === data.noArea && areas.length > 1;
+  const elsewhere = ["Links across areas", "count in the area of their first record, and not here"];
+  if (onlyPairs(area)) return [["Pairs compared", count(area.pairs)], elsewhere];
   const upTo = (high, write) => (high === null ? "or more" : `to ${write(high)}`);
   const range = (key, write) => `${write(area[key])} (${write(area[`${key}_low`])} ${upTo(area[`${key}_high`], write)})`;
   const errors = (kind) =>
@@ -120,6 +137,7 @@ function facts(area) {
   const linked = (side, records = area[`records_${side}`]) =>
     count(records) + (records ? `, ${percent(area[`linked_${side}`] / records)} linked` : "");
   const housemates = area.share_household ? `, ${brief(100 * area.share_household)}% housemates` : "";
+  const steps = `${count(area.iterations)} iteration${area.iterations === 1 ? "" : "s"}`;
   return [
     ...data.sides.map((side) => [recordsOf(side), linked(side)]),
     ["Pairs compared", count(area.pairs)],
@@ -130,7 +148,8 @@ function facts(area) {
     ...("population" in area ? [["Population, estimated", range("population", count)]] : []),
     ["Link cutoff", cutoff("link")],
     ["Review cutoff", cutoff("review")],
-    ["EM", `${area.converged ? "converged" : "not converged"} after ${count(area.iterations)} iterations`],
+    ...(crossing ? [elsewhere] : []),
+    ["EM", !area.iterations ? "not fitted here" : `${area.converged ? "converged" : "not converged"} after ${steps}`],
     ["Flags", area.flags || "none"],
   ];
 }
@@ -161,6 +180,21 @@ function levelRow(area, klass, level) {
   return row;
 }
 
+function drawWeights(area) {
+  const counts = data.weights?.areas[area.row];
+  const most = counts ? Math.max(...counts.flat()) : 0;
+  byId("detail-weights").hidden = !most;
+  const marks = (most ? data.weights.from : []).flatMap((from, k) => [
+    ...["for", "against"].map((kind, side) => {
+      const height = 108 * Math.sqrt(counts[side][k] / most);
+      const title = shape("title", {}, count(counts[side][k]));
+      return shape("rect", { class: kind, x: 60 * k + 4 + 26 * side, y: 110 - height, width: 26, height }, title);
+    }),
+    shape("text", { x: 60 * k, y: 126 }, k ? count(from) : ""),
+  ]);
+  byId("detail-weights").firstChild.replaceChildren(...marks);
+}
+
 function drawDetail() {
   const area = table.chosen;
   const klass = Number(byId("detail-class").value);
@@ -169,6 +203,7 @@ function drawDetail() {
   byId("facts").replaceChildren(
     ...facts(area).map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))),
   );
+  drawWeights(area);
   byId("detail-fit").hidden = area.own < 0;
   const bodies = new Map();
   data.levels.forEach(({ field, varies }, level) => {
@@ -196,13 +231,44 @@ function choose(area) {
   document.dispatchEvent(new Event("chosen"));
 }
 
-// Choose an area from elsewhere on the page, and bring its row into view.
-function reveal(area) {
-  byId("search").value = "";
-  table.start = table.size === PAGE ? PAGE * Math.floor(matching().indexOf(area) / PAGE) : 0;
-  drawTable();
+// The address holds the search, the sort and the chosen area, so that a reload, a shared link and Back all work.
+function remember(how) {
+  const { key, descending, note, chosen } = table;
+  const state = { area: chosen.area, find: byId("search").value, sort: (descending ? "-" : "") + key, note: note ?? "" };
+  const query = new URLSearchParams(Object.entries(state).filter(([, value]) => value !== ""));
+  if (location.protocol !== "about:") history[how](null, "", `?${query}`); // a notebook's frame has no address
+}
+
+function recall() {
+  const query = new URLSearchParams(location.search);
+  const sort = query.get("sort") ?? "area";
+  const key = columns.find(([key]) => key === sort.replace(/^-/, ""))?.[0] ?? "area";
+  byId("search").value = query.get("find") ?? "";
+  const note = /^\d+$/.test(query.get("note")) && data.notes[query.get("note")] ? Number(query.get("note")) : null;
+  Object.assign(table, { key, descending: sort.startsWith("-"), note });
+  const named = areas.find((area) => area.area === query.get("area"));
+  const area = named ?? matching().find((each) => each.own >= 0) ?? areas[0];
+  turnTo(area);
   choose(area);
-  byId("detail").scrollIntoView();
+  return named;
+}
+
+function turnTo(area) {
+  table.start = table.size === PAGE ? PAGE * Math.floor(Math.max(matching().indexOf(area), 0) / PAGE) : 0;
+  drawTable();
+}
+
+function openArea(area, block) {
+  choose(area);
+  remember("pushState");
+  byId(block === "nearest" ? "facts" : "detail").scrollIntoView({ block });
+}
+
+// Choose an area from elsewhere on the page, and bring it into view.
+function reveal(area) {
+  [byId("search").value, table.note] = ["", null];
+  turnTo(area);
+  openArea(area, "start");
 }
 
 function classOptions() {
@@ -210,14 +276,15 @@ function classOptions() {
   return data.classes.map(({ name, pass }, k) => new Option(names.get(name) ?? `other pairs: ${pass}`, k));
 }
 
-function update(change) {
+function update(change, how = "replaceState") {
   Object.assign(table, change);
   drawTable();
+  remember(how);
 }
 
 byId("area-table").tHead.rows[0].append(
   ...columns.map(([key, title, write]) => {
-    const onclick = () => update({ key, descending: table.key === key ? !table.descending : !!write, start: 0 });
+    const onclick = () => update({ key, descending: table.key === key ? !table.descending : !!write, start: 0 }, "pushState");
     return element("th", { className: write ? "" : "text" }, element("button", { onclick }, title));
   }),
 );
@@ -236,5 +303,17 @@ for (const link of document.querySelectorAll("[data-area]")) {
     reveal(area);
   };
 }
-drawTable();
-choose(matching().find((area) => area.own >= 0) ?? areas[0]);
+function filterBy(note) {
+  byId("search").value = "";
+  update({ note, start: 0 }, "pushState");
+  byId("search").scrollIntoView();
+}
+for (const link of document.querySelectorAll("[data-note]")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    filterBy(Number(link.dataset.note));
+  };
+}
+byId("unfilter").onclick = () => filterBy(null);
+addEventListener("popstate", recall);
+const openedAt = recall();

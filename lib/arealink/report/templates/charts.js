@@ -79,5 +79,6 @@ async function drawVariation() {
     await new Promise((resume) => setTimeout(resume)); // lets the page paint and answer between charts
     await (name === "variation" ? drawVariation() : draw(name, name === "rates" ? rateData() : {}));
   }
+  if (openedAt && !location.hash) byId("detail").scrollIntoView(); // only now, since the charts above have pushed it down
   document.body.dataset.drawn = Math.round(performance.now());
 })();

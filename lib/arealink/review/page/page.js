@@ -6,7 +6,11 @@ const WORDS = { match: "same", nonmatch: "different", unsure: "unsure" };
 const byId = (id) => document.getElementById(id);
 let busy = false;
 let view = null;
+let second = false;
+// The rivals of the question, which keep their keys while the reviewer turns between them.
 let rivals = [];
+const tab = (sessionStorage.tab ??= String(Math.random()));
+const placeOf = (pair) => rivals.findIndex((rival) => rival[0] === pair[0] && rival[1] === pair[1]);
 
 function make(tag, attributes, ...children) {
   const element = Object.assign(document.createElement(tag), attributes);
@@ -24,16 +28,16 @@ async function ask(action, body = {}, done = "") {
     const reply = await fetch(action, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(body),
+      body: JSON.stringify({ ...body, tab, second, seen: view?.seen }),
       referrerPolicy: "same-origin",
     });
-    if (reply.ok) show(await reply.json());
-    else fault = await reply.text();
+    if (reply.ok) show(await reply.json(), action === "view" && "pair" in body);
+    fault = reply.ok ? (view.notice ?? "") : `Not done: ${await reply.text()}.`;
   } catch {
-    fault = "arealink does not reply, so this may not be saved. Every earlier answer is. Start it again to go on";
+    fault = "arealink does not reply, so this may not be saved. Every earlier answer is. Start it again to go on.";
   }
   byId("error").hidden = !fault;
-  byId("error").textContent = fault && `Not done: ${fault}.`;
+  byId("error").textContent = fault;
   byId("saved").textContent = fault ? "" : done;
   document.body.ariaBusy = "false";
   busy = false;
@@ -54,11 +58,12 @@ function chance(probability) {
 }
 
 function rivalRow(rival) {
-  const aside = rival.answer ? `answered ${WORDS[rival.answer]}` : view.audit ? "" : chance(rival.probability);
   if (view.audit) return row(rival);
-  const key = rivals.push(rival.pair) <= 9 ? [make("kbd", {}, String(rivals.length))] : [];
+  const aside = rival.answer ? `answered ${WORDS[rival.answer]}` : chance(rival.probability);
+  const place = placeOf(rival.pair);
+  const key = place >= 0 && place < 9 ? [make("kbd", {}, String(place + 1))] : [];
   const onclick = () => getSelection().isCollapsed && ask("view", { pair: rival.pair });
-  return Object.assign(row(rival, aside, ...key), { className: "rival", onclick });
+  return Object.assign(row(rival, aside + (rival.together ? ", in its cluster" : ""), ...key), { className: "rival", onclick });
 }
 
 function group(title, rows, more) {
@@ -82,22 +87,30 @@ function drawCase({ fields, sides }) {
 
 function about(shown) {
   if (!shown && view.audit) return "Every pair of the sample is answered. Stop arealink with Ctrl-C to see the result.";
+  if (!shown && view.remaining && !second) return "The open pairs are with other reviewers.";
+  if (!shown && view.second) return `${view.second.toLocaleString()} unsure or disputed pairs are left for a second look.`;
+  if (!shown && view.remaining) return "No unsure or disputed pair is left. The first queue still has some.";
   if (!shown) return "No doubtful pair is left. Run arealink link into the same folder to apply the answers.";
   if (view.audit) return "Judge from the records alone. What the linkage decided is hidden, so that it cannot sway you.";
+  const said = view.said.map(([purpose, who, label]) => `${WORDS[label]} (${who || purpose})`);
   return [
-    shown.probability === null ? "" : `The linkage put the chance at ${chance(shown.probability)}.`,
+    shown.probability === null ? "" : `The chance is ${chance(shown.probability)}.`,
+    { true: "They are in one cluster: Different splits it.", false: "They are in two clusters: Same merges them." }[shown.together],
     view.gain === null ? "" : `An answer should mend ${view.gain.toFixed(2)} errors.`,
-    shown.answer ? `Answered before: ${WORDS[shown.answer]}.` : "",
+    said.length ? `Answered before: ${said.join(", ")}.` : "",
   ].join(" ");
 }
 
-function show(next) {
+function show(next, turned) {
   view = next;
-  rivals = [];
+  if (!turned) rivals = view.audit || !view.case ? [] : view.case.sides.flatMap((s) => s.rivals.map((r) => r.pair));
+  byId("reviewer").textContent = view.reviewer;
+  byId("second").hidden = !view.second && !second;
+  byId("second").textContent = second ? "Back to the first queue" : `Second look: ${view.second.toLocaleString()}`;
   document.title = byId("title").textContent = view.audit ? "arealink audit" : "arealink review";
   byId("count").textContent = `${view.answered.toLocaleString()} answered, ${view.remaining.toLocaleString()} open`;
   Object.assign(byId("progress"), { max: view.answered + view.remaining || 1, value: view.answered });
-  byId("question").textContent = view.case ? "Are these two the same person?" : "All done";
+  byId("question").textContent = view.case ? "Are these two the same person?" : view.remaining || view.second ? "Nothing in this queue" : "All done";
   byId("about").textContent = about(view.case);
   byId("case").replaceChildren();
   if (view.case) drawCase(view.case);
@@ -108,17 +121,23 @@ function show(next) {
   document.querySelector("main").focus(); // so that arrows and space scroll, and press no button again
 }
 
-for (const [label, word] of Object.entries(WORDS)) {
-  byId(label).onclick = () =>
-    ask("answer", { pair: view.case.pair, label }, `Saved: ${view.case.pair.join(" and ")}, ${word}`);
+// The second click of a double click would answer the next pair, unseen.
+function onSingleClick(id, act) {
+  byId(id).onclick = (event) => event.detail > 1 || act();
 }
-byId("undo").onclick = () => ask("undo", {}, "Undone");
+
+for (const [label, word] of Object.entries(WORDS)) {
+  onSingleClick(label, () => ask("answer", { pair: view.case.pair, label }, `Saved: ${view.case.pair.join(" and ")}, ${word}`));
+}
+onSingleClick("undo", () => ask("undo", {}, "Undone"));
+onSingleClick("second", () => busy || ((second = !second), ask("view")));
 
 addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
   if (Object.hasOwn(KEYS, key)) byId(KEYS[key]).click();
   else if (key === "escape") ask("view");
+  else if (key === "n" && rivals.length) ask("view", { pair: rivals[(placeOf(view.case.pair) + 1) % rivals.length] });
   else if (/^[1-9]$/.test(key) && rivals[key - 1]) ask("view", { pair: rivals[key - 1] });
 });
 ask("view");
