@@ -28,6 +28,11 @@ from people.sources import three_sources
 from pipeline.runs import CONF, Output, assert_same, assert_sound, census, frame_of, rewrite, run, save
 
 
+def reused(output):
+    """The stages that a rerun can keep. The index is made again for each revision."""
+    return {name: own for name, own in output.summary["stages"].items() if name != "index"}
+
+
 def test_a_catalogue_table_and_orc_files_give_the_local_links_and_are_not_counted_twice(spark, paths, plain, tmp_path):
     spark.session.read.parquet(paths[0]).repartition(3).createOrReplaceTempView("people")
     spark.session.read.parquet(paths[1]).write.orc(str(tmp_path / "survey.orc"))
@@ -36,10 +41,10 @@ def test_a_catalogue_table_and_orc_files_give_the_local_links_and_are_not_counte
     assert output.summary["engine"] == "spark"
     assert_same(plain, output)
     again = run(None, None, config, tmp_path / "run", session=spark.session)
-    assert again.summary["stages"] == output.summary["stages"]
+    assert reused(again) == reused(output)
     spark.session.read.parquet(paths[0]).repartition(7).createOrReplaceTempView("people")
     resized = run(None, None, config, tmp_path / "run", session=spark.session)
-    assert resized.summary["stages"] == output.summary["stages"]
+    assert reused(resized) == reused(output)
 
 
 def test_review_answers_and_labels_settle_their_pairs_as_on_the_local_engine(spark, paths, plain, tmp_path):
@@ -269,7 +274,7 @@ def test_no_reader_option_is_stored_logged_or_part_of_a_fingerprint(spark, paths
     stages = []
     for password in ("swordfish", "marlin"):
         config = census(left={"path": path, "options": {"password": password}})
-        stages.append(run(None, paths[1], config, tmp_path / "run", session=spark.session).summary["stages"])
+        stages.append(reused(run(None, paths[1], config, tmp_path / "run", session=spark.session)))
         files = [file for file in (tmp_path / "run").rglob("*") if file.is_file()]
         assert [file for file in files if password.encode() in file.read_bytes()] == []
     assert stages[0] == stages[1]
