@@ -51,8 +51,21 @@ def row(name: str, peer: float | None, own: float, unit: str = "s", more_is_bett
     print(f"| {name} | {'' if peer is None else f'{peer:.3g} {unit}'} | {own:.3g} {unit} | {ratio} |", flush=True)
 
 
-def kernel_rate() -> float:
-    """Millions of pairs a second on one core: blocking, comparing and counting every task of the last run."""
+def kernel_rate(configuration: Path, files: list[Path]) -> float:
+    """Millions of pairs a second on one core: blocking, comparing and counting every task of a run."""
+    timed(
+        BIN / "arealink",
+        "link",
+        configuration,
+        "--left",
+        files[0],
+        "--right",
+        files[1],
+        "--out",
+        RUN,
+        "--until",
+        "pairs",
+    )
     run, pairs, seconds = Finished.at(str(RUN)), 0, 0.0
     for task, records in enumerate(run.stage("count", Counted).task_records.tables()):
         for warm in (False, True) if task == 0 else (True,):
@@ -67,11 +80,12 @@ def local(name: str, data: Path) -> None:
     own, peer = ours(configuration, files), splink(data)
     row(f"{name}: local engine against DuckDB", peer.seconds, own.seconds)
     row(f"{name}: peak memory", peer.gigabytes, own.gigabytes, "GB")
+    row(f"{name}: run folder", None, sum(path.stat().st_size for path in RUN.rglob("*")) / 1e9, "GB")
     pairs, predict = summary()["pairs_compared"], float(re.findall(r"predict ([\d.]+) s", peer.output)[-1])
     row(
         f"{name}: compare and count against predict, per core",
         pairs / predict / CORES / 1e6,
-        kernel_rate(),
+        kernel_rate(configuration, files),
         "M pairs/s",
         True,
     )

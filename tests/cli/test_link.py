@@ -4,6 +4,7 @@ import json
 import runpy
 import subprocess
 import sys
+import tomllib
 from datetime import date
 from pathlib import Path
 
@@ -12,7 +13,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+import arealink
 from arealink.cli import main
+from arealink.review.explain import explain
+from arealink.runs.finished import Finished
 from arealink.simulate import generate
 from pipeline.runs import CONF, ROOT, Output, assert_same, rewrite
 
@@ -224,3 +228,17 @@ def test_each_step_job_stops_after_its_stage_and_the_next_goes_on_from_it(link, 
         assert [name for name in steps.values() if Path("run", name).exists()] == [*steps.values()][:number]
         assert ("count: already done" in capfd.readouterr().err) == (number > 1)
     assert_same(Output(Path("whole")), Output(Path("run")))
+
+
+def test_a_finished_run_keeps_only_what_later_commands_need_unless_asked(link):
+    def size(run):
+        return sum(path.stat().st_size for path in Path(run, "work").rglob("*.arrow"))
+
+    assert link()[0] == 0
+    first, pair = Output(Path("run")), min(Output(Path("run")).links)
+    assert first.links and explain(Finished.at("run"), *pair).decision == "link"
+    assert "count: already done" not in link()[1]
+    assert Output(Path("run")).links == first.links
+    config = tomllib.loads(Path(FILES[0]).read_text()) | {"work": {"keep_stages": True}}
+    arealink.link(FILES[2], FILES[4], config, out="kept")
+    assert size("run") < 0.5 * size("kept")

@@ -84,7 +84,9 @@ def link(
     with stages(
         left, right, config, out=out, engine=engine, master=master, model=model, labels=labels, sources=sources
     ) as underway:
-        return underway.pairs()
+        linkage = underway.pairs()
+        underway._stages.tidy()
+        return linkage
 
 
 @contextmanager

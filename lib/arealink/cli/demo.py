@@ -47,6 +47,7 @@ def command(
         with begin(Request(load(data / configuration.name), folder), "local") as stages:
             summary = stages.finish("pairs", write_report)
             assert summary is not None
+            stages.tidy()
             with track("score against the truth"):
                 evaluation = evaluate(str(out), str(data / "truth.parquet"))
             with track("write the report"):

@@ -67,6 +67,8 @@ def command(
         begin(request, engine, master) as stages,
     ):
         summary = stages.finish(until.value, write_report)
+        if until == Stop.report:
+            stages.tidy()
         doubted = describe_labels(request.out, summary) if summary and any(summary["labels"].values()) else []
     if summary is not None:
         print("\n".join([describe(summary), *doubted]))

@@ -38,7 +38,7 @@ from arealink.runs.finished import Finished
 from arealink.runs.lookup import Lookup
 from arealink.runs.ownership import SUMMARY
 from arealink.runs.saved_model import load_models, model_digest
-from arealink.runs.writer import Run, check_destination, code_version, open_run
+from arealink.runs.writer import Run, check_destination, code_version, open_run, remove_datasets
 from arealink.schemas import CHANGES, MEMBERS, RECORDS
 from arealink.schemas.stages import (
     Counted,
@@ -184,6 +184,12 @@ class Stages:
             del self.earlier
         run.publish(draft, {table.name: job.engine.parquet_files(table) for table in tables}, revision)
         return summary
+
+    def tidy(self) -> None:
+        """Once the run is finished, remove the datasets that only a rerun could use. They are two thirds of it."""
+        if not self.job.spec.work.keep_stages:
+            needed = Finished.at(self.run.folder.uri).index.needed
+            remove_datasets(self.run.folder / "work", self.run.stages.values(), but=needed)
 
     def _index(self, folder: Folder) -> Index:
         job, read, known, scored, labels = self.job, self.read, self.standardised, self.scored, self.labels

@@ -6,7 +6,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -167,10 +167,16 @@ def _complete_publishing(folder: Folder) -> None:
                 list(pool.map(lambda path: draft.move(moves[path], folder, path), due))
         for name in filter(_STAGE.fullmatch, set(work.names()) - set(plan["stages"])):
             remove_stage(work / name)
-        for name in plan["stages"] if "needed" in plan else ():
-            (work / name).remove_parts(but={path.removeprefix(f"{name}/") for path in plan["needed"]})
+        if "needed" in plan:
+            remove_datasets(work, plan["stages"], but=plan["needed"])
     remove_stage(draft)
     work.remove(_PLAN)
+
+
+def remove_datasets(work: Folder, stages: Iterable[str], but: Sequence[str]) -> None:
+    """The stages' small results stay. `but` are the paths, from work/, of the parts to keep."""
+    for name in stages:
+        (work / name).remove_parts(but={path.removeprefix(f"{name}/") for path in but})
 
 
 def is_finished(folder: Folder) -> bool:

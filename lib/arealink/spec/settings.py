@@ -83,6 +83,8 @@ class WorkOptions(Section):
     max_pairs: float | None = pydantic.Field(default=None, gt=0)
     partitions: int | None = pydantic.Field(default=None, ge=1)
     files: FileAccess = "auto"
+    keep_stages: bool = False
+    """Whether a finished run keeps all that its stages wrote, so that a rerun can skip those that are unchanged."""
 
 
 class OutputOptions(Section):

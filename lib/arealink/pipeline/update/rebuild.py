@@ -49,6 +49,7 @@ def rebuilt(engine: Engine, run: Run, finished: Finished, report: Reporter | Non
     stages = Stages(request, job, run, [], _labels(finished), saved, perf_counter())
     stages.read = run.stage("read", None, finished.summary["stages"], Read, work)
     stages.finish("report" if report else "pairs", report)
+    stages.tidy()
     return Finished.at(run.folder.uri)
 
 
