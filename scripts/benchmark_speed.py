@@ -1,6 +1,7 @@
 """arealink against Splink, side by side in one run. Run it on an idle machine, under Linux.
 
-    AREALINK_DATA=../shared/data python scripts/benchmark_speed.py --peer PYTHON [small] [million] [spark] [tenfold]
+    AREALINK_DATA=../shared/data python scripts/benchmark_speed.py --peer PYTHON [small] [million] [spark] [tasks]
+        [tenfold]
 
 PYTHON is the interpreter of an environment that has splink, pandas, pyarrow and pyspark. The peer's scripts lie in
 peers/ beside the data folder. Every time is of a whole process, and numba's cache is warm unless a row says not.
@@ -129,6 +130,20 @@ def spark() -> None:
     )
 
 
+def tasks() -> None:
+    """What it costs to cut the million into more tasks. The ratio is of that time to the default's."""
+    (usual, files, _), configuration = public_data.census_shaped(simulated(1_000_000)), SCRATCH / "cut.toml"
+    for engine, counts in (("local", (64, 256)), ("spark-submit", (64,))):
+        default = ours(usual, files, engine != "local").seconds
+        for count in counts:
+            configuration.write_text(f"{usual.read_text()}\n[work]\npartitions = {count}\n")
+            row(
+                f"{engine}: {count} partitions, and the default",
+                ours(configuration, files, engine != "local").seconds,
+                default,
+            )
+
+
 def tenfold() -> None:
     text, configuration = (public_data.CONF / "census.toml").read_text(), SCRATCH / "four.toml"
     configuration.write_text(re.sub(r"(?s)passes = \[.*?\n\]", f"passes = {json.dumps(FOUR_PASSES)}", text))
@@ -144,7 +159,7 @@ def tenfold() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (small, million, spark, tenfold)}
+    sections = {section.__name__: section for section in (small, million, spark, tasks, tenfold)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--peer", type=Path, required=True)

@@ -138,8 +138,9 @@ def test_a_killed_process_leaves_nothing_to_wait_for_and_no_half_written_stage(
     plain, paths, made, tmp_path, monkeypatch
 ):
     command = [sys.executable, "-m", "arealink", "link", CONF, "--left", paths[0], "--right", paths[1]]
-    with subprocess.Popen([*command, "--out", tmp_path / "run"], stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if "move records" in line)
+    with subprocess.Popen([*command, "--out", tmp_path / "run"]) as process:
+        while process.poll() is None and not list((tmp_path / "run").glob("work/count-*")):
+            time.sleep(0.002)
         process.kill()
     assert process.returncode == -signal.SIGKILL and list((tmp_path / "run").glob("lease-*"))
     monkeypatch.setattr(lease, "time", SimpleNamespace(monotonic=time.monotonic))  # it cannot sleep, so does not wait

@@ -19,6 +19,7 @@ T = TypeVar("T")
 BLOCKS = ".blocks.parquet"
 """Added to the name of a dataset's folder where Spark wrote it: the rows of its files are shuffle blocks."""
 _BLOCK_BYTES = 1 << 20
+_TAKEN_ROWS = 8_192
 
 
 class Output(NamedTuple):
@@ -65,10 +66,14 @@ class Shuffled(Dataset):
         order = np.argsort(to.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort, for small integers
         table, ends = table.combine_chunks(), np.cumsum(sizes)
         self.check(with_columns(table.slice(0, 0), **{name: column[:0] for name, column in more.items()}))
-        for task in np.flatnonzero(sizes).tolist():
-            items = order[ends[task] - sizes[task] : ends[task]]
+        tasks, starts = np.flatnonzero(sizes), ends - sizes
+        # Small pieces are taken together and then sliced, or with many tasks the calls would cost more than the rows.
+        for some in np.split(tasks, np.flatnonzero(np.diff(starts[tasks] // _TAKEN_ROWS)) + 1) if len(tasks) else ():
+            items = order[starts[some[0]] : ends[some[-1]]]
             taken = take(table, items if rows is None else rows[items])
-            yield Output(self, with_columns(taken, **{name: column[items] for name, column in more.items()}), task)
+            taken = with_columns(taken, **{name: column[items] for name, column in more.items()})
+            pieces = zip(some.tolist(), (starts[some] - starts[some[0]]).tolist(), sizes[some].tolist(), strict=True)
+            yield from (Output(self, taken.slice(start, size), task) for task, start, size in pieces)
 
 
 @dataclass(frozen=True)

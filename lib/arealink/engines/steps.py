@@ -70,8 +70,12 @@ class Step:
     def gather(self, task: int, sent: Iterable[tuple[str, pa.Table | Part]], folder: Folder | None) -> Inputs:
         """A task's inputs, from the tables and the parts that it was `sent` and the committed parts that are its."""
         tables: dict[str, list[pa.Table]] = defaultdict(list)
+        shuffled = set()
         for name, item in sent:
             tables[name].append(Stored(name, folder, ()).read(item) if folder and isinstance(item, Part) else item)
+            shuffled |= set() if isinstance(item, Part) else {name}
+        for name in shuffled:  # a piece comes from each task, and all later work is quicker on one
+            tables[name] = [pa.concat_tables(tables.pop(name)).combine_chunks()]
         for stored in (each for each in self.reads if isinstance(each, Stored)):
             tables[stored.name] += [stored.read(part) for part in stored.parts if part.task == task]
         return Inputs({name: pa.concat_tables(some) for name, some in tables.items() if some})

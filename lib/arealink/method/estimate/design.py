@@ -27,14 +27,14 @@ SAMPLED_SIDE = 32
 def record_sums(columns: Columns, levels: Levels, left: Ints, right: Ints) -> Floats:
     """[5, all levels], to be added over samples of pairs. With n a record's pairs in which a field is present, and s
     those at a level: the sums over records of n, s, n * n, s * n and s * s."""
-    sums = np.zeros((5, columns.starts[-1]))
+    sums, total = np.zeros((5, columns.starts[-1])), columns.starts[-1]
+    pair, column = np.nonzero(levels != MISSING)
+    level = columns.starts[column] + levels[pair, column]
     for side in (left, right):
         example, record = number(side)
-        for c, size in enumerate(columns.sizes):
-            present = levels[:, c] != MISSING
-            s = add_up(record[present] * size + levels[present, c], None, len(example) * size).reshape(-1, size)
-            n = np.broadcast_to(s.sum(axis=1, keepdims=True), s.shape)
-            sums[:, columns.span(c)] += [terms.sum(axis=0) for terms in (n, s, n * n, s * n, s * s)]
+        s = add_up(record[pair] * total + level, None, len(example) * total).reshape(-1, total)
+        n = np.add.reduceat(s, columns.starts[:-1], axis=1).repeat(columns.sizes, axis=1)
+        sums += [terms.sum(axis=0) for terms in (n, s, n * n, s * n, s * s)]
     return sums
 
 
@@ -48,6 +48,8 @@ def sampled_sums(
         / min(max(blocks.pairs, 1), max(blocks.blocks, 1) * len(pairings) * SAMPLED_SIDE**2)
     )
     rows = np.flatnonzero((keys[:, p] != 0) & (uniform(combine(keys[:, p])) < rate))
+    if not len(rows):
+        return np.zeros((len(pairings), 5, Columns(layout).starts[-1]))
     key, source = combine(keys[rows, p], to_numpy(records["locality"])[rows] + 1), to_numpy(records["source"])[rows]
     order = np.argsort(tagged := key + source.astype(np.uint64), kind="stable")
     kept = order[spread(runs(tagged[order])[1])[1] < SAMPLED_SIDE]

@@ -91,7 +91,7 @@ def _compare(
             yield _RANDOM_PAIRS.of({pairing.number: summed(counts)})
     if COPIES not in inputs:
         return
-    records = inputs.pop(COPIES).combine_chunks()
+    records = inputs.pop(COPIES)
     yield TASK_RECORDS.part(records)
     own, tables = TaskPairs(layout, records), []
     for pairing in pairings:
@@ -111,7 +111,7 @@ def _sum_by_area(
 ) -> Iterator[Output]:
     if TASK_COUNTS not in inputs:
         return
-    received = inputs.pop(TASK_COUNTS).combine_chunks()
+    received = inputs.pop(TASK_COUNTS)
     for pairing in pairings:
         if not len(table := of_pairing(received, pairing)):
             continue

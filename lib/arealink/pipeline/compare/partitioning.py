@@ -47,7 +47,7 @@ def fill_partition(
 ) -> Iterator[Output]:
     if PLACED not in inputs:
         return
-    records = inputs.pop(PLACED).combine_chunks()
+    records = inputs.pop(PLACED)
     locality, id_hash = to_numpy(records["locality"]), to_numpy(records["hash"])
     # Within a locality records go by the hash of their id, so that the order of the input's rows leaves no trace.
     records = take(records, np.argsort(locality.astype(np.uint64) << np.uint64(44) | id_hash >> np.uint64(20)))

@@ -102,7 +102,7 @@ class _Ends:
 def lower_bounds(scoring: Scoring, partition: int, inputs: Inputs) -> Iterator[Output]:
     if PARTITIONS not in inputs:
         return
-    edges = (inputs.pop(PICKED) if PICKED in inputs else no_edges(scoring.layout)).combine_chunks()
+    edges = inputs.pop(PICKED) if PICKED in inputs else no_edges(scoring.layout)
     ends = to_numpy(edges["ends"])
     crossing = ends[:, 0] >> ROW_BITS != ends[:, 1] >> ROW_BITS
     edges = take(edges, np.append(np.flatnonzero(~crossing), np.flatnonzero(crossing)[np.lexsort(ends[crossing].T)]))

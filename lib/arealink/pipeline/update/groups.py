@@ -138,13 +138,13 @@ def _relink(
     _: int,
     inputs: Inputs,
 ) -> Iterator[Output]:
-    standing, spec = inputs[GATHERED_RECORDS].combine_chunks(), linker.scoring.spec
+    standing, spec = inputs[GATHERED_RECORDS], linker.scoring.spec
     side = named(to_numpy(standing["source"]), spec.sides).cast(pa.string())
     yield EARLIER.part(table_of(side=side, id=standing["id"], cluster=standing["cluster"]))
     standing = take(standing, ~_has(standing, touched.gone))
     if not len(standing) + len(linker.batch):
         return
-    records, edges = linker.relink(standing, inputs[GATHERED_EDGES].combine_chunks(), compared, labelled, usual)
+    records, edges = linker.relink(standing, inputs[GATHERED_EDGES], compared, labelled, usual)
     yield KNOWN.of(float(known_before(edges, len(standing), len(records)).sum()))
     sure = ((to_numpy(edges["ends"]) >= len(standing)).sum(axis=1) == 1) & (
         to_numpy(edges["probability"]) >= SURE_ALONE
