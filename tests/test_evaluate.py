@@ -89,11 +89,13 @@ def test_a_deduplication_is_scored_by_clusters_whatever_the_order_of_ids(tmp_pat
     assert [row["area"] for row in result["areas"]] == [None]
 
 
-def test_no_pairs_and_no_truth_score_as_no_errors(tmp_path):
-    assert evaluate(*write_run(tmp_path, two_files(3), [], []))["decisions"]["errors"] == 0
+def test_a_run_with_no_pairs_misses_every_true_one(tmp_path):
+    assert evaluate(*write_run(tmp_path, two_files(3), [], [("1", "1")]))["decisions"]["errors"] == 1
 
 
-@pytest.mark.parametrize(("truth", "message"), [([("x", "y")], "Is id_left"), ([("1", None)], "1 empty ids")])
+@pytest.mark.parametrize(
+    ("truth", "message"), [([], "no rows"), ([("x", "y")], "Is id_left"), ([("1", None)], "1 empty ids")]
+)
 def test_truth_that_cannot_belong_to_the_run_is_refused(tmp_path, truth, message):
     with pytest.raises(InputError, match=message):
         evaluate(*write_run(tmp_path, two_files(3), [("1", "1", 1)], truth))

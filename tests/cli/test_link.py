@@ -16,7 +16,6 @@ import pytest
 import arealink
 from arealink.cli import main
 from arealink.review.explain import explain
-from arealink.runs.finished import Finished
 from arealink.simulate import generate
 from pipeline.runs import CONF, ROOT, Output, assert_same, rewrite
 
@@ -236,7 +235,7 @@ def test_a_finished_run_keeps_only_what_later_commands_need_unless_asked(link):
 
     assert link()[0] == 0
     first, pair = Output(Path("run")), min(Output(Path("run")).links)
-    assert first.links and explain(Finished.at("run"), *pair).decision == "link"
+    assert first.links and explain("run", *pair).decision == "link"
     assert "count: already done" not in link()[1]
     assert Output(Path("run")).links == first.links
     config = tomllib.loads(Path(FILES[0]).read_text()) | {"work": {"keep_stages": True}}

@@ -107,7 +107,10 @@ def test_the_commands_on_a_finished_run_refuse_to_overwrite_a_file(earlier, caps
     assert f"{path} " in capsys.readouterr().err and everything(earlier) == before
 
 
-def test_what_those_commands_wrote_is_ours_to_replace(earlier):
+def test_what_those_commands_wrote_is_ours_to_replace(earlier, tmp_path):
+    assert command("audit", earlier, "--export", sheet := tmp_path / "sample.csv") == 0
+    sheet.write_text(sheet.read_text().replace('",,', '",same,', 1))
+    assert command("audit", earlier, "--import", sheet) == 0 and (earlier / "audit.json").exists()
     for _ in range(2):
         assert command("report", earlier, "--truth", SAMPLES / "answers.csv") == 0
         assert command("audit", earlier, "--result") == 0

@@ -58,7 +58,10 @@ def test_the_sample_run_is_explained_reviewed_and_reported(sample, tmp_path):
 
 def test_the_sample_run_is_audited(sample, tmp_path):
     folder = shutil.copytree(sample.folder, tmp_path / "run")
-    subprocess.run([sys.executable, "-m", "arealink", "audit", folder, "--result"], check=True)
+    audit, sheet = [sys.executable, "-m", "arealink", "audit", folder], tmp_path / "sample.csv"
+    subprocess.run([*audit, "--export", sheet], check=True)
+    sheet.write_text(sheet.read_text().replace('",,', '",same,', 1))
+    subprocess.run([*audit, "--import", sheet], check=True)
     assert json.loads((folder / "audit.json").read_text())["sample"]["links"] == len(sample.links)
 
 

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from arealink.review.sheet import Imported
 
 
-def _plain_names(names: list[str] | None) -> list[str] | None:
+def _plain_name(name: str) -> str:
     """A name becomes part of a file's."""
-    if not all(re.fullmatch(r"\w[\w .-]{0,39}", name) for name in names or ()):
+    if not re.fullmatch(r"\w[\w .-]{0,39}", name):
         raise typer.BadParameter("a reviewer's name has up to 40 letters, digits, spaces, dots and hyphens")
-    return names
+    return name
 
 
 RunFolder = Annotated[str, typer.Argument(help="The folder of a finished run.")]
@@ -33,7 +33,7 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="The page's port. By d
 Reviewers = Annotated[
     list[str] | None,
     typer.Option(
-        "--reviewer", metavar="NAME", callback=_plain_names, help="Give each their own page or sheet. Repeatable."
+        "--reviewer", metavar="NAME", parser=_plain_name, help="Give each their own page or sheet. Repeatable."
     ),
 ]
 Show = Annotated[
