@@ -1,7 +1,7 @@
 """arealink against Splink, side by side in one run. Run it on an idle machine, under Linux.
 
     AREALINK_DATA=../shared/data python scripts/benchmark_speed.py --peer PYTHON [small] [million] [spark] [tasks]
-        [tenfold]
+        [tenfold] [twentyfold]
 
 PYTHON is the interpreter of an environment that has splink, pandas, pyarrow and pyspark. The peer's scripts lie in
 peers/ beside the data folder. Every time is of a whole process, and numba's cache is warm unless a row says not.
@@ -144,11 +144,23 @@ def tasks() -> None:
             )
 
 
-def tenfold() -> None:
+def twentyfold() -> None:
+    """The local engine, which then keeps most of its shuffles on disk. It needs 70 GB there."""
+    for records in (1_000_000, 20_000_000):
+        own, name = ours(four_passes(), public_data.census_shaped(simulated(records))[1]), f"{records // 10**6}M a side"
+        row(f"{name}, four passes: local engine, {summary()['pairs_compared'] / 1e6:,.0f}M pairs", None, own.seconds)
+        row(f"{name}, four passes: peak memory", None, own.gigabytes, "GB")
+
+
+def four_passes() -> Path:
     text, configuration = (public_data.CONF / "census.toml").read_text(), SCRATCH / "four.toml"
     configuration.write_text(re.sub(r"(?s)passes = \[.*?\n\]", f"passes = {json.dumps(FOUR_PASSES)}", text))
+    return configuration
+
+
+def tenfold() -> None:
     for records in (1_000_000, 10_000_000):
-        own = ours(configuration, public_data.census_shaped(simulated(records))[1], spark=True)
+        own = ours(four_passes(), public_data.census_shaped(simulated(records))[1], spark=True)
         result, name = summary(), f"{records // 10**6}M a side, four passes"
         row(f"{name}: spark-submit, {result['pairs_compared'] / 1e6:,.0f}M pairs", None, own.seconds)
         in_tasks = sum(map(float, re.findall(r"arealink: (?!fit the pool).*: ([\d.]+) s", own.output)))
@@ -159,7 +171,7 @@ def tenfold() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (small, million, spark, tasks, tenfold)}
+    sections = {section.__name__: section for section in (small, million, spark, tasks, tenfold, twentyfold)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--peer", type=Path, required=True)

@@ -89,7 +89,7 @@ def test_a_deduplication_is_scored_by_clusters_whatever_the_order_of_ids(tmp_pat
     assert [row["area"] for row in result["areas"]] == [None]
 
 
-def test_a_run_with_no_pairs_misses_every_true_one(tmp_path):
+def test_a_run_with_no_pairs_misses_every_true_one(tmp_path, blocking_loses_id_5):
     assert evaluate(*write_run(tmp_path, two_files(3), [], [("1", "1")]))["decisions"]["errors"] == 1
 
 

@@ -1,14 +1,17 @@
 """What every engine promises of steps and datasets, whoever opens the files, and whatever goes wrong."""
 
 import os
+import shutil
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from arealink.engines import Kept, Shuffled, Step, Total, added, listed
+from arealink.engines import Kept, Shuffled, Step, Total, added, listed, waiting
 from arealink.engines.cluster import count_cores
 from arealink.engines.local import LocalEngine
 from arealink.engines.spark import SparkEngine
@@ -226,3 +229,18 @@ def test_a_part_hidden_after_any_step_is_an_error_and_never_a_smaller_result(pat
             break
     assert len(hidden) == attempt > 18 and {"values", "encoded", "resolved", "pairs", "records"} < set(hidden)
     assert_same(plain, output)
+
+
+def test_rows_that_wait_on_disk_give_the_same_links_and_leave_no_file_open(paths, plain, tmp_path, monkeypatch):
+    opened, make = [], tempfile.TemporaryFile
+    monkeypatch.setattr(waiting, "MEMORY_BYTES", 20_000)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: opened.append(make(**options)) or opened[-1])
+    assert_same(plain, run(*paths, census(work={"partitions": 3}), tmp_path / "run"))
+    assert len(opened) > 10 and all(file.closed for file in opened)
+
+
+def test_a_job_that_the_disk_cannot_hold_is_refused_before_comparing(paths, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+    with pytest.raises(InputError, match="the disk has"):
+        run(*paths, census(), tmp_path / "run")
+    assert not list((tmp_path / "run").glob("work/count-*"))

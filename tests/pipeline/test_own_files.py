@@ -108,7 +108,8 @@ def test_the_commands_on_a_finished_run_refuse_to_overwrite_a_file(earlier, caps
 
 
 def test_what_those_commands_wrote_is_ours_to_replace(earlier, tmp_path):
-    assert command("audit", earlier, "--export", sheet := tmp_path / "sample.csv") == 0
+    sheet = tmp_path / "sample.csv"
+    assert command("audit", earlier, "--export", sheet) == 0
     sheet.write_text(sheet.read_text().replace('",,', '",same,', 1))
     assert command("audit", earlier, "--import", sheet) == 0 and (earlier / "audit.json").exists()
     for _ in range(2):

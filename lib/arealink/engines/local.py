@@ -1,4 +1,4 @@
-"""The local engine: a thread for each core, and shuffles in memory. It is for jobs that fit one machine."""
+"""The local engine: a thread for each core, and shuffles that spill to disk."""
 
 import os
 from collections import defaultdict
@@ -10,8 +10,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from arealink.engines.datasets import Kept, Output, Stored, Total, new_id, write_part
+from arealink.engines.datasets import Kept, Output, Shuffled, Stored, Total, new_id, write_part
 from arealink.engines.steps import Outputs, Step, make_folders, passed_on, with_parts_written
+from arealink.engines.waiting import Piece, Waiting
 from arealink.files.storage import Folder
 from arealink.progress import track
 
@@ -34,13 +35,15 @@ class LocalEngine:
         make_folders(steps, folder)
         totals: dict[str, list[Any]] = defaultdict(list)
         sent: dict[tuple[str, int], list[Any]] = defaultdict(list)
-        pool = ThreadPoolExecutor(self.cores)
+        waiting, pool = Waiting(folder), ThreadPoolExecutor(self.cores)
         try:
             for number, step in enumerate(steps):
                 later = passed_on(steps, number)
                 earlier, sent = sent, defaultdict(list, {key: sent[key] for key in sent if key[0] in later})
                 with track(step.label, step.tasks, quiet=self.quiet) as advance:
-                    for outputs in pool.map(partial(_task, step, earlier, folder, new_id()), range(step.tasks)):
+                    for outputs in pool.map(
+                        partial(_task, step, earlier, waiting, folder, new_id()), range(step.tasks)
+                    ):
                         for of, value, task in outputs:
                             values = totals[of.name] if isinstance(of, Total) else sent[of.name, task]
                             values.append(value)
@@ -61,7 +64,18 @@ class LocalEngine:
 
 
 def _task(
-    step: Step, sent: dict[tuple[str, int], list[Any]], folder: Folder | None, writing: str, task: int
+    step: Step, sent: dict[tuple[str, int], list[Any]], waiting: Waiting, folder: Folder | None, writing: str, task: int
 ) -> list[Output]:
-    own = ((each.name, item) for each in step.reads for item in sent.pop((each.name, task), ()))  # freed task by task
-    return list(with_parts_written(step.perform(task, step.gather(task, own, folder)), folder, writing, task))
+    own = (
+        (each.name, waiting.take(item) if isinstance(item, Piece) else item)
+        for each in step.reads
+        for item in sent.pop((each.name, task), ())  # freed task by task
+    )
+    outputs, row_bytes = [], dict[str, float]()
+    for of, value, to in with_parts_written(step.perform(task, step.gather(task, own, folder)), folder, writing, task):
+        if isinstance(of, Shuffled) and len(value):
+            if of.name not in row_bytes:  # measuring each of many small tables would be slow
+                row_bytes[of.name] = value.nbytes / len(value)
+            value = waiting.put(of.name, to, value, int(row_bytes[of.name] * len(value)))
+        outputs.append(Output(of, value, to))
+    return outputs

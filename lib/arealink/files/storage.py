@@ -80,7 +80,7 @@ class Folder:
     def create(self) -> "Folder":
         if not self.on_object_store:  # pyarrow would mark every folder above it, where a role may have no access
             system, path = locate(self.uri)
-            with self._write_faults():
+            with self.write_faults():
                 system.create_dir(path)
         return self
 
@@ -177,14 +177,14 @@ class Folder:
         system, path = locate(f"{self.uri}/{name}")
         if self.on_object_store and not streamed:
             yield (buffer := pa.BufferOutputStream())
-            with self._write_faults(), system.open_output_stream(path, compression=None) as stream:
+            with self.write_faults(), system.open_output_stream(path, compression=None) as stream:
                 stream.write(buffer.getvalue())
             return
         folder, slash, base = name.rpartition("/")
         hidden = f"{folder}{slash}.{base}.{uuid.uuid4().hex}"  # readers of a Parquet folder skip names with a dot
         unfinished = path.removesuffix(name) + hidden
         try:
-            with self._write_faults():
+            with self.write_faults():
                 if private and self.local:
                     os.close(os.open(unfinished, os.O_CREAT, 0o600))
                 with system.open_output_stream(unfinished, compression=None) as stream:
@@ -201,7 +201,8 @@ class Folder:
             raise
 
     @contextmanager
-    def _write_faults(self) -> Iterator[None]:
+    def write_faults(self) -> Iterator[None]:
+        """Explain a failure to write here, such as a full disk."""
         try:
             yield
         except OSError as error:

@@ -4,6 +4,8 @@ import numpy as np
 
 from arealink.method.arrays import Array, Flags, Ints
 
+_MANY = 1000
+
 
 def starts_run(*ordered: Array) -> Flags:
     """For sorted columns, the rows that differ from the row before."""
@@ -26,9 +28,28 @@ def spread(sizes: Ints) -> tuple[Ints, Ints]:
     return run, np.arange(len(run)) - (np.cumsum(sizes) - sizes)[run]
 
 
+def order_of(keys: Array) -> Ints:
+    """A stable argsort. Integers are sorted with their rows in their lowest bits, which takes half as long."""
+    if keys.dtype.kind not in "iu" or len(keys) < _MANY:
+        return np.argsort(keys, kind="stable")
+    row_bits, least = len(keys).bit_length(), keys.min()
+    lost = max((int(keys.max()) - int(least)).bit_length() + row_bits - 64, 0)
+    packed = keys.astype(np.uint64)
+    packed -= least.astype(np.uint64)
+    packed >>= np.uint64(lost)
+    packed <<= np.uint64(row_bits)
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= np.uint64((1 << row_bits) - 1)
+    order = packed.view(np.int64)
+    if lost and ((ordered := keys[order])[1:] < ordered[:-1]).any():  # keys that differ only in the lost bits
+        return order[np.argsort(ordered, kind="stable")]
+    return order
+
+
 def number(keys: Array) -> tuple[Ints, Ints]:
     """Number the distinct keys in sorted order. Returns a row that has each, and each row's number."""
-    order = np.argsort(keys)
+    order = order_of(keys)
     first = starts_run(keys[order])
     numbers = np.empty(len(keys), np.int64)
     numbers[order] = np.cumsum(first) - 1

@@ -5,7 +5,7 @@ import numpy as np
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compare.comparer import tiled
 from arealink.method.compare.tile import Pairs
-from arealink.method.grouping import add_up, find, number, runs
+from arealink.method.grouping import add_up, find, number, order_of, runs
 from arealink.method.hashing import combine
 
 ALONE, UNLINKED, LINKED = range(3)
@@ -41,7 +41,7 @@ def together(ends: Ints, households: Ints, likely: Flags) -> Flags:
         keys = np.sort(combine(a[likely] + 1, b[likely] + 1))
         starts, sizes = runs(keys)
         wanted = combine(a[rows] + 1, b[rows] + 1)
-        order = np.argsort(wanted)  # a sorted search stays in the cache
+        order = order_of(wanted)  # a sorted search stays in the cache
         counts = np.empty(len(rows), np.int64)
         counts[order] = np.append(sizes, 0)[find(keys[starts], wanted[order])]
         return counts
@@ -62,7 +62,7 @@ def proposals(household: Ints, is_open: Flags, left: Ints, right: Ints) -> Pairs
     left, right = (side[waiting[left] & waiting[right] & (left != right)] for side in (left, right))
     once = number(np.minimum(left, right) * len(household) + np.maximum(left, right))[0]
     members = np.flatnonzero(is_open)
-    members = members[np.argsort(household[members], kind="stable")]
+    members = members[order_of(household[members])]
     spans = [
         np.searchsorted(household[members], side[once], end) for side in (left, right) for end in ("left", "right")
     ]

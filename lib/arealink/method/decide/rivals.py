@@ -12,7 +12,7 @@ import numpy as np
 from arealink.method.arrays import Floats, Ints
 from arealink.method.compiled import compiled, inner
 from arealink.method.graph import components
-from arealink.method.grouping import add_up
+from arealink.method.grouping import add_up, order_of
 
 GROUP = 16
 """The most records solved exactly together."""
@@ -72,7 +72,7 @@ class Rivals:
         label = components(nodes, left[close], right[close], np.ones(nodes), group)
         is_right = np.zeros(nodes, bool)
         is_right[right] = True
-        order = np.argsort(label, kind="stable")
+        order = order_of(label)
         place = np.empty(nodes, np.int64)
         place[order] = np.arange(nodes)
         left, right, label, is_right = place[left], place[right], label[order], is_right[order]
@@ -84,7 +84,7 @@ class Rivals:
         inside = of_node[left] == of_node[right]
         edge, self.between = np.flatnonzero(inside), np.flatnonzero(~inside)
         row, column = np.where(smaller[right[edge]], (left[edge], right[edge]), (right[edge], left[edge]))
-        by_row = np.argsort(row, kind="stable")
+        by_row = order_of(row)
         ends = np.stack([left[self.between], right[self.between]], axis=1).ravel()
         self.groups = _Groups(
             first_node=first_node,
@@ -94,7 +94,7 @@ class Rivals:
             column=column[by_row],
             bit=smaller << (before - before[first_node[of_node]]),
             first_end=np.append(0, np.cumsum(np.bincount(ends, minlength=nodes))),
-            end=np.argsort(ends, kind="stable"),
+            end=order_of(ends),
             end_group=of_node[ends],
         )
         self.free = np.full(len(ends), 0.5)

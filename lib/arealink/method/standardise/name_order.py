@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import expit, logit
 
 from arealink.method.arrays import Flags, Floats, Hashes
 from arealink.method.grouping import add_up, find, number
@@ -50,11 +49,13 @@ def infer_name_order(names: pa.Array) -> NameOrder:
         as_first, as_last = (add_up(word, np.append(a, 1 - a), len(example)) for a in (1 - turned, turned))
         of_first = _leaning(as_first[first] - (1 - turned), as_last[first] - turned)
         of_last = _leaning(as_first[last] - turned, as_last[last] - (1 - turned))
-        turned = expit(logit(rate) + of_last - of_first)
+        turned = rate / (rate + (1 - rate) * np.exp(of_first - of_last))
         rate = float(np.clip(turned.sum() / max(len(turned), 1), 1e-6, 0.5))
     kept = np.bincount(word, minlength=len(example)) >= _LEAST_NAMES
     leanings = _leaning(as_first, as_last)[kept].round(2)
-    return NameOrder(tuple(both.ravel()[example][kept].tolist()), tuple(leanings.tolist()), float(logit(rate)))
+    return NameOrder(
+        tuple(both.ravel()[example][kept].tolist()), tuple(leanings.tolist()), float(np.log(rate / (1 - rate)))
+    )
 
 
 def _leaning(first: Floats, last: Floats) -> Floats:

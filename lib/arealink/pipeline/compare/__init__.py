@@ -12,7 +12,7 @@ from arealink.method.arrays import Floats
 from arealink.method.compare.comparer import NO_RANK, Comparer, crossed
 from arealink.method.compare.layout import Layout
 from arealink.method.estimate.counts import Counts, by_area, likeliest, stack, summed, thinned
-from arealink.method.grouping import add_up, starts_run
+from arealink.method.grouping import add_up, order_of, starts_run
 from arealink.method.hashing import combine
 from arealink.method.pair_tables import TaskPairs, of_pairing, similarity_table, with_pairing
 from arealink.method.partitions import Partitions, plan_partitions
@@ -116,7 +116,7 @@ def _sum_by_area(
         if not len(table := of_pairing(received, pairing)):
             continue
         area, passes, key = (to_numpy(table[name]) for name in ("area", "passes", "key"))
-        order = np.argsort(combine(key, passes + 1))
+        order = order_of(combine(key, passes + 1))
         table = take(table, order[np.argsort(area[order].astype(np.min_scalar_type(-areas - 1)), kind="stable")])
         table = with_columns(table, first=starts_run(*(to_numpy(table[name]) for name in ("key", "passes"))))
         yield COUNTS.part(table)

@@ -14,6 +14,7 @@ from arealink.method.compare.rarity import with_rarity
 from arealink.method.estimate import design, household_prior
 from arealink.method.estimate.counts import Counts, stack, summed
 from arealink.method.frequency import with_bands
+from arealink.method.grouping import order_of
 from arealink.method.hashing import combine, hash_text, lots_of, uniform
 from arealink.method.households import LARGEST, find_households
 from arealink.method.pair_tables import compared_columns
@@ -50,7 +51,7 @@ def fill_partition(
     records = inputs.pop(PLACED)
     locality, id_hash = to_numpy(records["locality"]), to_numpy(records["hash"])
     # Within a locality records go by the hash of their id, so that the order of the input's rows leaves no trace.
-    records = take(records, np.argsort(locality.astype(np.uint64) << np.uint64(44) | id_hash >> np.uint64(20)))
+    records = take(records, order_of(locality.astype(np.uint64) << np.uint64(44) | id_hash >> np.uint64(20)))
     locality, source, id_hash, codes = (to_numpy(records[name]) for name in ("locality", "source", "hash", "codes"))
     given = to_numpy(records["household_key"]) if spec.household_columns else None
     within = combine(np.int64(len(spec.sides)) * locality + source + 1)

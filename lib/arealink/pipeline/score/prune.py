@@ -7,7 +7,7 @@ sends about it lines up with the other end's rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from arealink.method.decide.rule import SURE_ALONE, best_of
 from arealink.method.decide.rules import REJECTED, contradicted
 from arealink.method.estimate.fitted import probability_of
 from arealink.method.graph import components
-from arealink.method.grouping import add_up
+from arealink.method.grouping import add_up, order_of
 from arealink.method.hashing import combine, uniform
 from arealink.method.partitions import ROW, ROW_BITS
 from arealink.method.tables import table_of, take, to_numpy, whole, with_columns
@@ -74,10 +74,10 @@ class _Ends:
             records, ends, own, rows, to_numpy(edges["weight"]), scoring.by_end("exclusive", pairing), slots, nodes
         )
 
-    @property
+    @cached_property
     def within(self) -> int:
         """How many edges have both ends here."""
-        return int(self.own.all(axis=1).sum())
+        return int((self.own[:, 0] & self.own[:, 1]).sum())
 
     def free(self, weight: Floats) -> Floats:
         """For each own end, `offers` at these weights [edges, 2]; 1 where its record may have many partners."""
@@ -201,7 +201,7 @@ def _in_order(told: pa.Table | None) -> pa.Table | None:
 def _best_alone(at: _Ends, alone: Floats, order: Array, ids: pa.Array, id_row: Ints, sources: Ints) -> dict[str, Any]:
     """For each record, its best pair taken alone: what it has lost, if it ends with no link."""
     edge, side = np.nonzero(at.own & (alone >= FLOOR)[:, None])
-    ranked = np.argsort(order[edge])
+    ranked = order_of(order[edge])
     edge, side = edge[ranked], side[ranked]
     best, top = best_of(at.ends[edge, side] & ROW, alone[edge], len(at.records))
     partner = np.append(id_row[edge, 1 - side], 0)[top]

@@ -14,7 +14,7 @@ from arealink.engines import Inputs, Output, Total, added
 from arealink.method.arrays import Array, Ints
 from arealink.method.decide.housemates import LINKED
 from arealink.method.graph import components, toward_roots
-from arealink.method.grouping import add_up, find
+from arealink.method.grouping import add_up, find, order_of
 from arealink.method.hashing import combine, share_out, uniform
 from arealink.method.partitions import LOCALITY_RECORDS, ROW, ROW_BITS
 from arealink.method.tables import table_of, take, to_numpy, with_columns
@@ -120,7 +120,7 @@ def gather_components(sample_rate: float, partition: int, inputs: Inputs) -> Ite
     stays = to_numpy(records["component"]) >> ROW_BITS == partition
     edges = take(edges, stays[to_numpy(edges["ends"])[:, 0] & ROW])
     edges = pa.concat_tables([edges, *filter(None, [inputs.get(MOVED_EDGES)])]).combine_chunks()
-    edges = take(edges, np.argsort(to_numpy(edges["hash"])))
+    edges = take(edges, order_of(to_numpy(edges["hash"])))
     records = pa.concat_tables([records, *filter(None, [inputs.get(MOVED_RECORDS)])]).combine_chunks()
     here = np.flatnonzero(to_numpy(records["component"]) >> ROW_BITS == partition)
     records = take(records, here[np.argsort(to_numpy(records["number"])[here], kind="stable")])

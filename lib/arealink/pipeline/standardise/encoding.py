@@ -15,6 +15,7 @@ from arealink.files.unused import Reason, Unused, count_unused
 from arealink.method.arrays import Array, Ints
 from arealink.method.compare.encode import encode
 from arealink.method.compare.layout import Compared, Layout
+from arealink.method.grouping import number
 from arealink.method.hashing import combine, hash_text
 from arealink.method.standardise import Reading, as_text, infer_readings, standardise
 from arealink.method.standardise.parts import SECOND_PARTS
@@ -70,7 +71,8 @@ class Encoder:
         areas: AreaCounts = Counter({(chunk.source, None, 0): len(table)})
         if layout.area is not None:
             codes = to_numpy(records["codes"])[:, layout.area]
-            code, example, count = np.unique(codes, return_index=True, return_counts=True)
+            example, area = number(codes)
+            code, count = codes[example], np.bincount(area)
             found_areas = zip(take(values[AREA][0], example).to_pylist(), code.tolist(), count.tolist(), strict=True)
             areas = Counter({(chunk.source, name, own): records for name, own, records in found_areas})
         source = np.full(len(table), chunk.source, np.int8)

@@ -1,6 +1,6 @@
 """Refusing a ruinous job before it starts, and naming the blocks that make it so."""
 
-import os
+import shutil
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -16,8 +16,8 @@ from arealink.schemas.stages import Chunk, Read, Standardised
 from arealink.spec.linkage import AREA, Spec
 
 MAX_PAIRS = {"local": 2e10, "spark": 1e13}
-BYTES_PER_RECORD = 1200
-"""The local engine's peak memory, for ten fields and seven passes."""
+BYTES_PER_RECORD = 600
+"""The least disk that a linkage takes beyond its standardised records."""
 LARGEST = 3
 _PLACES = ("postcode", "town", "category", "sex")
 _NAMES: Total[dict[tuple[int, int], str]] = Total(
@@ -38,9 +38,11 @@ def check_limits(job: Job, read: Read, records: Standardised) -> None:
             "List a placeholder under the field's `missing`, add a key to the pass, or raise max_pairs under [work]"
         )
         raise InputError("\n       ".join([*lines, remedy]))
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if job.engine.name == "local" and records.records.sum() * BYTES_PER_RECORD > memory:
-        raise InputError(f"{records.records.sum():,} records will not fit this machine's memory. Use --engine spark")
+    if (folder := records.encoded.folder).local and job.engine.name == "local":
+        needed, free = records.records.sum() * BYTES_PER_RECORD, shutil.disk_usage(folder.uri).free
+        if needed > free:
+            cause = f"the records need over {needed / 1e9:,.1f} GB, and the disk has {free / 1e9:,.1f}"
+            raise InputError(f"{cause}. Give --out a folder on a larger one, or use --engine spark")
 
 
 def largest_blocks(job: Job, read: Read, records: Standardised) -> list[list[tuple[str, int, int]]]:
