@@ -192,3 +192,22 @@ def test_a_code_in_scientific_notation_is_refused_and_never_compared_as_written(
     left = rewrite(data.census, **{column: lambda k, row: f"{1000 + k:.2E}"})
     with pytest.raises(InputError, match=rf'"{column}" in the left file \(.*left\.parquet\) has lost digits'):
         run(left, data.survey, census(), tmp_path / "run")
+
+
+FEW = [["phone", "first_name"], ["last_name", "dob"]]
+
+
+def test_a_saved_model_takes_further_passes_and_finds_their_matches(paths, truth, tmp_path):
+    def errors(output):
+        return len(output.links ^ truth)
+
+    few, more = (census(passes=passes) for passes in (FEW, [*FEW, ["zip"], ["dob"]]))
+    saved, fresh = run(*paths, few, tmp_path / "few"), run(*paths, more, tmp_path / "fresh")
+    extended = run(*paths, more, tmp_path / "more", model=str(saved.folder))
+    assert errors(extended) < 0.6 * errors(saved) and errors(extended) <= errors(fresh) + 5
+    assert_same(extended, run(*paths, more, tmp_path / "again", model=str(extended.folder)), tolerance=0.02)
+    narrow = run(*paths, census(passes=[["zip"]]), tmp_path / "narrow")
+    with pytest.raises(InputError, match="never seen the matches that differ"):
+        run(*paths, census(passes=[["zip"], ["dob"]]), tmp_path / "wider", model=str(narrow.folder))
+    with pytest.raises(InputError, match="add others after them"):
+        run(*paths, census(passes=[["dob"], ["zip"]]), tmp_path / "other", model=str(saved.folder))

@@ -60,8 +60,8 @@ class LinkageModel:
         if not self.has(columns):
             odd = [column for column in {**own, **given} if own.get(column) != given.get(column)]
             raise InputError(f"{name} has other fields or levels ({', '.join(odd) or 'their order'}). {remedy}")
-        if list(self.passes) != list(columns.layout.pass_names):
-            raise InputError(f"{name} has the passes {'; '.join(self.passes)}. {remedy}")
+        if list(self.passes) != list(columns.layout.pass_names[: len(self.passes)]):
+            raise InputError(f"{name} has the passes {'; '.join(self.passes)}. Keep those, and add others after them")
         if not self._is_whole(columns):
             raise InputError(DAMAGED.format(name))
 

@@ -17,7 +17,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.priors import LEAST_UNMATCHED
@@ -78,7 +77,8 @@ class People:
             for each in (self.usual_support, -np.log(self.unsupported))
         )
         support = np.minimum(support, most)  # a few thinned edges may stand for more pairs than a small cluster has
-        prior = self._log_share(counts) - counts @ self._alone + gammaln(counts + 1).sum(axis=1)
+        log_factorial = np.log(np.arange(counts.max(initial=0) + 1).clip(1)).cumsum()
+        prior = self._log_share(counts) - counts @ self._alone + log_factorial[counts.astype(np.int64)].sum(axis=1)
         return np.asarray(prior - (size - 2) * np.log(np.maximum(size, 1)) + tempering(size) * (support - usual))
 
     def _log_share(self, counts: Ints) -> Floats:

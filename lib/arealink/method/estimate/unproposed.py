@@ -4,6 +4,8 @@ Many matches that a single pass catches mean many that none does. Chao's (1987) 
 harder to catch than others, as those with several errors are, and does not rest on the model of the matches.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from arealink.method.arrays import Floats, Levels
@@ -22,10 +24,10 @@ def unproposed_share(setting: Setting, levels: Levels, matches: Floats) -> float
     return float(min(unseen / max(unseen + matches.sum(), 1), 0.9))
 
 
-def required_by_every_pass(setting: Setting) -> str | None:
+def required_by_every_pass(setting: Setting, passes: Sequence[Sequence[int]]) -> str | None:
     """What a match must agree on to be proposed at all, if anything: no count shows how many matches do not."""
     columns, layout = setting.columns, setting.columns.layout
-    keys = [{f if (parent := layout.fields[f].parent) is None else parent for f in key} for key in setting.passes]
+    keys = [{f if (parent := layout.fields[f].parent) is None else parent for f in key} for key in passes]
     if shared := set.intersection(*keys):
         return layout.names[min(shared)]
     return "some part of the address" if all(key & set(columns.address) for key in keys) else None

@@ -13,6 +13,7 @@ from arealink.engines import Inputs, Output, Step, Total, by_key, listed
 from arealink.engines.local import machine_cores
 from arealink.files.sheets import write_sheet
 from arealink.files.storage import Folder
+from arealink.method.added_passes import with_added_passes
 from arealink.method.arrays import Floats, Ints
 from arealink.method.estimate import design, variation
 from arealink.method.estimate.across_sources import shrunk
@@ -147,6 +148,8 @@ def _fit_pool(
     counts, labelled, key_present = own.pool, labels.proposed(pairing), _both_have(known, pairing, known.keyed[:, :-1])
     # Files that give the very same random pairs are those that the model was fitted to, and its shares are theirs.
     relearn = saved is not None and not np.array_equal(saved.pool.u, np.concatenate(setting.u))
+    if saved is not None and len(saved.passes) < len(key_present):
+        saved, relearn = with_added_passes(setting, saved, counts, key_present), True
     if saved is None:
         fit = fit_pool(setting, counts, counted.housemates, key_present, labelled, capacity)
     else:
@@ -228,5 +231,5 @@ def _describe(
         crossing=crossing,
         unproposed_share=unproposed_share(setting, levels, counts.count * capacity.weight * probability),
         check=check_fit(Closeness(setting), levels, counts.count, probability, capacity),
-        required=required_by_every_pass(setting),
+        required=required_by_every_pass(setting, setting.passes),
     ), parameter_table(columns, fit.pool, areas, marginals, errors, effective)
