@@ -209,5 +209,5 @@ def test_a_saved_model_takes_further_passes_and_finds_their_matches(paths, truth
     narrow = run(*paths, census(passes=[["zip"]]), tmp_path / "narrow")
     with pytest.raises(InputError, match="never seen the matches that differ"):
         run(*paths, census(passes=[["zip"], ["dob"]]), tmp_path / "wider", model=str(narrow.folder))
-    with pytest.raises(InputError, match="add others after them"):
+    with pytest.raises(InputError, match="Further passes may follow"):
         run(*paths, census(passes=[["dob"], ["zip"]]), tmp_path / "other", model=str(saved.folder))

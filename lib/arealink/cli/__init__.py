@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
@@ -36,6 +37,8 @@ COMMANDS = (
 def main(argv: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 done, 2 a fault in the input or a limit of the machine, 1 a fault of ours."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engines use every core, and idle BLAS threads spin
+    # Spark is given only Arrow tables, and says this at several steps.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
     arguments = list(sys.argv[1:] if argv is None else argv)
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s arealink: %(message)s", "%H:%M:%S"))

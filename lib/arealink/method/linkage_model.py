@@ -61,7 +61,9 @@ class LinkageModel:
             odd = [column for column in {**own, **given} if own.get(column) != given.get(column)]
             raise InputError(f"{name} has other fields or levels ({', '.join(odd) or 'their order'}). {remedy}")
         if list(self.passes) != list(columns.layout.pass_names[: len(self.passes)]):
-            raise InputError(f"{name} has the passes {'; '.join(self.passes)}. Keep those, and add others after them")
+            raise InputError(
+                f"{name} has the passes {'; '.join(self.passes)}. {remedy}. Further passes may follow those"
+            )
         if not self._is_whole(columns):
             raise InputError(DAMAGED.format(name))
 
