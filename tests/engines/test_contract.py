@@ -174,7 +174,7 @@ def test_work_is_planned_for_the_cores_that_dynamic_allocation_will_bring(spark,
     assert count_cores(spark.session) == cores
 
 
-@pytest.mark.parametrize("files", ["auto", "spark"])
+@pytest.mark.parametrize("files", ["auto", pytest.param("spark", marks=pytest.mark.slow)])
 def test_a_failed_attempt_in_every_step_changes_nothing(spark, data, paths, plain, tmp_path, monkeypatch, files):
     """The first task of each step fails once it has written all that it would. Other tasks fail to open an input."""
 

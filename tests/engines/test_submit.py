@@ -110,6 +110,7 @@ def test_a_step_job_is_quiet_and_the_local_engine_can_finish_its_run(paths, plai
     assert_same(plain, finished)
 
 
+@pytest.mark.slow
 def test_the_text_job_predicts_as_the_local_engine_does(tmp_path):
     words = {"farm": "wheat barley harvest tractor", "bank": "loan interest deposit teller"}
     rows = [f"{label}{k},{' '.join(text.split()[k % 3 :])},{label}" for label, text in words.items() for k in range(30)]

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import python_calamine
 
+from arealink.labels.answers import withdrawn
 from arealink.review.journal import open_journal
 from arealink.review.queue import Queue
 from arealink.review.session import ReviewSession
@@ -171,10 +172,9 @@ def test_an_answer_that_is_undone_after_a_link_is_asked_again(run):
         session.answer(TWIN, "match")
         run.link()
         session.undo()
-        asked = []
-        while case := session.view()["case"]:
-            session.answer(asked.append(case["pair"]) or case["pair"], "unsure")
-        assert TWIN in asked
+        again = Queue(run.records.run, withdrawn=withdrawn(journal.entries)).ask({}, 10_000)[0]
+        assert TWIN in [question.pair for question in again]
+        assert session.view()["remaining"] == len(again) == len(Queue(run.records.run).ask({}, 10_000)[0]) + 1
 
 
 def test_two_clusters_are_one_question(deduplicated):
