@@ -1,7 +1,7 @@
 """arealink against Splink, side by side in one run. Run it on an idle machine, under Linux.
 
     AREALINK_DATA=../shared/data python scripts/benchmark_speed.py --peer PYTHON [small] [million] [spark] [tasks]
-        [tenfold] [twentyfold]
+        [tenfold] [spilling]
 
 PYTHON is the interpreter of an environment that has splink, pandas, pyarrow and pyspark. The peer's scripts lie in
 peers/ beside the data folder. Every time is of a whole process, and numba's cache is warm unless a row says not.
@@ -144,9 +144,9 @@ def tasks() -> None:
             )
 
 
-def twentyfold() -> None:
-    """The local engine, which then keeps most of its shuffles on disk. It needs 70 GB there."""
-    for records in (1_000_000, 20_000_000):
+def spilling() -> None:
+    """The local engine, which then keeps most of its shuffles on disk. It needs 40 GB there."""
+    for records in (1_000_000, 10_000_000):
         own, name = ours(four_passes(), public_data.census_shaped(simulated(records))[1]), f"{records // 10**6}M a side"
         row(f"{name}, four passes: local engine, {summary()['pairs_compared'] / 1e6:,.0f}M pairs", None, own.seconds)
         row(f"{name}, four passes: peak memory", None, own.gigabytes, "GB")
@@ -171,7 +171,7 @@ def tenfold() -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (small, million, spark, tasks, tenfold, twentyfold)}
+    sections = {section.__name__: section for section in (small, million, spark, tasks, tenfold, spilling)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--peer", type=Path, required=True)
