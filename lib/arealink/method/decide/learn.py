@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from arealink.method.arrays import Array, Flags, Floats, Ints
+from arealink.method.compare.layout import ABSENT
 from arealink.method.compiled import compiled
 from arealink.method.decide.collective import (
     APART,
@@ -27,6 +28,8 @@ TOLERANCE = 2e-5
 SPREAD = 1.0
 """The prior standard deviation of the first term, which serves as the intercept, and of all the others together."""
 SMOOTHING = 10.0
+_FIXED = 1e12
+"""A precision that holds a coefficient at 0."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,9 @@ def learn(
         np.ascontiguousarray(features.cells[:, kind]),
     )
     probability, situation = np.zeros(edges), features.situation[features.kind[:edges]]
-    precision = np.append(1, np.full(len(cells) - 1, len(cells) - 1)) / SPREAD**2
+    precision = np.full((len(cells), CELLS), (len(cells) - 1) / SPREAD**2)
+    # That a value is missing says nothing of a pair, as in the mixture. What it says of a record is in `lacking`.
+    precision[0], precision[1 : 1 + graph.lacking.shape[1], ABSENT :: CELLS // 2] = SPREAD**-2, _FIXED
     for turn in range(ROUNDS):
         weight = graph.weights(features.log_odds(collective)[:edges], collective)
         if turn in (0, 3):
@@ -176,7 +181,7 @@ def _correct(
     slope, curve = np.empty(CELLS), np.empty(CELLS)
     for term in range(len(cells)):
         for cell in range(CELLS):
-            slope[cell], curve[cell] = -precision[term] * corrections[term, cell], precision[term]
+            slope[cell], curve[cell] = -precision[term, cell] * corrections[term, cell], precision[term, cell]
         for row in range(len(odds)):
             p = odds[row] / (1 + odds[row])
             slope[cells[term, row]] += matches[row] - pairs[row] * p

@@ -60,7 +60,10 @@ def measure(columns: Columns, seen: Floats, effects: Floats) -> Variation:
     def add(values: Floats) -> Floats:
         return np.add.reduceat(values, columns.starts[:-1], axis=-1)
 
-    strength = np.clip(add(spread) / np.maximum(add(between), 1e-15) - 1, 2, STRONGEST)
+    # A pair counts in the fit of its own area, and where areas have few matches it would vouch for itself. So areas are
+    # let differ only as far as the counts show it beyond their noise.
+    shown = np.minimum((squares - areas * spread - noise) / room, spread) * (areas > 0) * (room > 1e-6)
+    strength = np.clip(add(spread) / np.maximum(add(shown), 1e-15) - 1, 2, STRONGEST)
     strength = np.where(add(spread) > 1e-9, strength, STRONGEST)
     # Strengths are counted in pairs, and a pair is worth less than one independent observation.
     inflation = add(spread * present.sum(axis=0) / total) / np.maximum(add(spread), 1e-15)
