@@ -239,6 +239,16 @@ def test_rows_that_wait_on_disk_give_the_same_links_and_leave_no_file_open(paths
     assert len(opened) > 10 and all(file.closed for file in opened)
 
 
+def test_rows_that_two_steps_take_free_their_memory_once(monkeypatch):
+    monkeypatch.setattr(waiting, "MEMORY_BYTES", 100)
+    queue, table = waiting.Waiting(None), table_of(value=np.arange(10))
+    piece = queue.put("sent", 0, table, 80)
+    assert queue.take(piece) is queue.take(piece) is table
+    del piece
+    first, second = (queue.put("sent", 0, table, 80) for _ in range(2))
+    assert first.held is table and second.held is not table
+
+
 def test_a_job_that_the_disk_cannot_hold_is_refused_before_comparing(paths, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
     with pytest.raises(InputError, match="the disk has"):

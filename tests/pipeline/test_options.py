@@ -154,7 +154,7 @@ def test_labels_overrule_the_model(plain, rerun, tmp_path):
 
 
 def test_a_saved_model_gives_its_own_run_again(plain, paths, tmp_path):
-    assert_same(plain, run(*paths, census(), tmp_path / "run", model=str(plain.folder / "model.json")), 1e-3)
+    assert_same(plain, run(*paths, census(), tmp_path / "run", model=str(plain.folder / "model.json")))
 
 
 def test_a_saved_model_whose_areas_have_changed_is_not_taken_for_the_same(plain, paths, tmp_path):

@@ -104,6 +104,14 @@ def test_whole_values_meet_their_parts(people, proposed):
     assert errors(spec, truth) < 0.04 * len(truth)
 
 
+def test_a_column_of_months_may_mix_numbers_and_names(people, proposed):
+    left, right, _ = people
+    born = pd.to_datetime(right.dob, errors="coerce").dt
+    month = born.strftime("%m").where(np.arange(len(right)) % 2 == 0, born.strftime("%b"))
+    right = right.drop(columns="dob").assign(birth_year=born.year, birth_month=month, birth_day=born.day)
+    assert fields(proposed(left, right))["dob", "birth_year", "birth_month", "birth_day"] == "birth_date"
+
+
 def test_an_age_gets_its_gap_unless_it_only_repeats_the_birth_date(people, proposed):
     left, right = (
         frame.assign(age=year - pd.to_datetime(frame.dob, errors="coerce").dt.year)

@@ -202,10 +202,15 @@ def pack(table: pa.Table) -> Iterator[pa.Buffer]:
     """A table as one or more pieces of bytes. In this form Spark moves records without looking at them."""
     rows = max(1, len(table) * _BLOCK_BYTES // max(table.nbytes, 1))
     for start in range(0, max(len(table), 1), rows):
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table.slice(start, rows))
-        yield sink.getvalue()
+        yield pack_whole(table.slice(start, rows))
+
+
+def pack_whole(table: pa.Table) -> pa.Buffer:
+    """A table as one piece of bytes, however long."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
 
 def unpack(piece: pa.Buffer) -> pa.Table:

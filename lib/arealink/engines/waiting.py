@@ -4,13 +4,13 @@ import os
 import tempfile
 from dataclasses import dataclass, field
 from math import isqrt
-from threading import Lock
+from threading import RLock
 from typing import IO
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 import pyarrow as pa
 
-from arealink.engines.datasets import unpack
+from arealink.engines.datasets import pack_whole, unpack
 from arealink.files.storage import Folder
 
 MEMORY_BYTES = 400 << 20
@@ -42,18 +42,16 @@ class Waiting:
     """Its disk takes the files, if it is local. Otherwise the system's temporary folder does."""
     _bytes: int = 0
     _files: WeakValueDictionary[tuple[str, int], _File] = field(default_factory=WeakValueDictionary)
-    _lock: Lock = field(default_factory=Lock)
+    _lock: RLock = field(default_factory=RLock)
 
     def put(self, dataset: str, task: int, table: pa.Table, size: int) -> Piece:
         """`size` is about how many bytes the table has."""
         with self._lock:
             if self._bytes + size <= MEMORY_BYTES:
                 self._bytes += size
-                return Piece(table, size)
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        data = memoryview(sink.getvalue())
+                finalize(piece := Piece(table, size), self._release, size)  # several steps may take it before it goes
+                return piece
+        data = memoryview(pack_whole(table))
         place = self.folder if self.folder and self.folder.local else Folder(tempfile.gettempdir())
         with place.write_faults():
             with self._lock:
@@ -67,11 +65,13 @@ class Waiting:
 
     def take(self, piece: Piece) -> pa.Table:
         if not isinstance(piece.held, _File):
-            with self._lock:
-                self._bytes -= piece.size
             return piece.held
         data = pa.allocate_buffer(piece.size)
         rest = memoryview(data).cast("B")
         while rest:
             rest = rest[os.preadv(piece.held.stream.fileno(), [rest], piece.start + piece.size - len(rest)) :]
         return unpack(data)
+
+    def _release(self, size: int) -> None:
+        with self._lock:
+            self._bytes -= size

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from arealink.errors import InputError
 from arealink.method.arrays import Floats
 from arealink.method.estimate import guesses
 from arealink.method.estimate.counts import Counts
@@ -12,7 +11,6 @@ from arealink.method.estimate.dependence import Conditional
 from arealink.method.estimate.fitted import pooled_logs
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.table import OTHER
-from arealink.method.estimate.unproposed import required_by_every_pass
 from arealink.method.linkage_model import LinkageModel
 from arealink.method.mixture import Mixture, Patterns, Prior, fit
 
@@ -22,13 +20,6 @@ _ITERATIONS = 4
 def with_added_passes(setting: Setting, model: LinkageModel, counts: Counts, key_present: Floats) -> LinkageModel:
     """The matches and the housemates stay as they were saved. Each added pass's other pairs are fitted by EM."""
     columns, typical, pool = setting.columns, guesses.typical(setting), model.pool
-    before, now = (
-        required_by_every_pass(setting, own)
-        for own in (columns.layout.passes[: len(model.passes)], columns.layout.passes)
-    )
-    if before not in (None, now):
-        cause = f"every pass of the saved model requires {before}, so it has never seen the matches that differ on that"
-        raise InputError(f"{cause}, which the added passes are for. Leave out --model, to fit it again")
     for p in range(len(model.passes), len(columns.layout.passes)):
         own, guess = (
             counts.take(counts.passes == p),

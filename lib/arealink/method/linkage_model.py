@@ -14,6 +14,7 @@ from arealink.method.decide.collective import CollectiveModel, Evidence, feature
 from arealink.method.decide.learn import neutral
 from arealink.method.estimate.fitted import Pool, class_logs, match_log_odds, pooled_logs
 from arealink.method.estimate.table import OTHER, Columns
+from arealink.method.estimate.unproposed import required_by_every_pass
 from arealink.method.grouping import find
 from arealink.method.mixture import Mixture
 from arealink.method.tables import table_of, to_numpy
@@ -63,6 +64,13 @@ class LinkageModel:
         if list(self.passes) != list(columns.layout.pass_names[: len(self.passes)]):
             raise InputError(
                 f"{name} has the passes {'; '.join(self.passes)}. {remedy}. Further passes may follow those"
+            )
+        passes = columns.layout.passes
+        required = required_by_every_pass(columns, passes[: len(self.passes)])
+        if required not in (None, required_by_every_pass(columns, passes)):
+            raise InputError(
+                f"every pass of {name} requires {required}, so it has never seen the matches that differ on that, "
+                "which the added passes are for. Leave out --model, to fit it again"
             )
         if not self._is_whole(columns):
             raise InputError(DAMAGED.format(name))

@@ -142,7 +142,8 @@ def recognise(column: Column) -> str:
 def _allows(column: Column, kind: str) -> bool:
     ranges = {"age": (0, 125), "month": (1, 12), "day": (1, 31), "latitude": (-90, 90), "longitude": (-180, 180)}
     if kind in ranges:
-        return column.between(*ranges[kind]) > 0.8 or (kind == "month" and column.share("^[A-Z]{3,10}$") > 0.8)
+        named = column.share("^[A-Z]{3,10}$") if kind == "month" else 0
+        return column.between(*ranges[kind]) + named > 0.8
     if kind == "year":
         return _years(column) > 0.8 or (about_birth(column.name) and column.between(0, 99) > 0.8)
     if kind in (*_NAMES, "business_name", "town"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from arealink.method.arrays import Floats, Ints
 from arealink.method.grouping import spread
-from arealink.propose.alignment import PERSONAL, Aligned
+from arealink.propose.aligned import PERSONAL, Aligned
 from arealink.propose.contents import joint
 
 ENOUGH = 30

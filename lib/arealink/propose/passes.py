@@ -11,7 +11,7 @@ import numpy as np
 from arealink.method.arrays import Flags, Hashes, Ints
 from arealink.method.tables import to_numpy
 from arealink.method.tasks import RECORD_COST, measure_blocks
-from arealink.propose.alignment import Aligned, Matches
+from arealink.propose.aligned import Aligned, Matches
 from arealink.propose.matches import ENOUGH
 from arealink.spec.linkage import AREA, SOURCE_BITS
 from arealink.spec.source import Pairing

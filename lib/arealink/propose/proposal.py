@@ -12,7 +12,8 @@ from arealink.errors import InputError
 from arealink.method.arrays import Ints
 from arealink.method.standardise.strings import has
 from arealink.method.tables import to_numpy
-from arealink.propose.alignment import Aligned, FilePair, Matches, align, read_field, recoded, shifted
+from arealink.propose.aligned import Aligned, FilePair, Matches, read_field, recoded, shifted
+from arealink.propose.alignment import align
 from arealink.propose.contents import together
 from arealink.propose.hints import about_birth, words_of
 from arealink.propose.matches import information, kappa, likely_matches, repeats

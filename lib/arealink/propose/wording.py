@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from arealink.propose.alignment import Aligned, Matches
+from arealink.propose.aligned import Aligned, Matches
 from arealink.propose.matches import agreement
 from arealink.propose.proposal import Proposal
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from arealink.method.arrays import Array, Floats
 from arealink.method.estimate.table import MATCH
+from arealink.method.odds import log_odds_of
 from arealink.report.field_table import SPREAD, band_parents, exact_levels
 from arealink.report.results import Results, Row
 from arealink.report.spread import AreaSpread
@@ -104,5 +105,5 @@ def _column(values: Floats, hidden: Array) -> list[float | None]:
 def _packed(probabilities: Floats) -> str:
     least = 1 / (1 + np.exp(LOGIT_REACH))
     p = np.clip(probabilities, least, 1 - least)
-    codes = np.rint((np.log(p / (1 - p)) / LOGIT_REACH + 1) / 2 * 0xFFFF)
+    codes = np.rint((log_odds_of(p) / LOGIT_REACH + 1) / 2 * 0xFFFF)
     return b64encode(codes.astype("<u2").tobytes()).decode()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from arealink.method.decide.intervals import Z
+from arealink.method.odds import log_odds_of
 from arealink.report.results import Results, Row
 
 Spec = dict[str, Any]
@@ -149,7 +150,7 @@ def calibration(evaluation: dict[str, Any]) -> Spec | None:
 
     def logit(p: float) -> float:
         p = min(max(p, 1e-9), 1 - 1e-9)
-        return float(np.clip(np.log(p / (1 - p)), *ends))
+        return float(np.clip(log_odds_of(p), *ends))
 
     rows = []
     for each in evaluation["calibration"]:

@@ -17,9 +17,9 @@ from arealink.method.decide.collective import features_of
 from arealink.method.decide.components import UNDECIDED, evidence_of, graph_of
 from arealink.method.decide.housemates import HOUSEHOLD_STATUSES
 from arealink.method.decide.rules import CONFIRMED, FIRST_RULE, Conflicts, answers
-from arealink.method.estimate.fitted import probability_of
 from arealink.method.estimate.table import Columns
 from arealink.method.linkage_model import area_tables, log_odds_by_field
+from arealink.method.odds import probability_of
 from arealink.method.pair_tables import compare_listed, level_columns
 from arealink.method.tables import take, to_numpy
 from arealink.review.records import Candidate, Record, Records

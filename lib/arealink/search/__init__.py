@@ -13,9 +13,9 @@ from arealink.errors import InputError
 from arealink.files.storage import Folder
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.cutoffs import FLOOR
-from arealink.method.estimate.fitted import probability_of
 from arealink.method.groups import in_groups_of, live_rows, whole_groups
 from arealink.method.linkage_model import log_odds_by_field
+from arealink.method.odds import probability_of
 from arealink.method.pair_tables import level_columns
 from arealink.method.partitions import ROW, ROW_BITS
 from arealink.method.tables import take, to_numpy

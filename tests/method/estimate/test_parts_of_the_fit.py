@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from arealink.method.compare.layout import DIFFERENT, EXACT, lay_out
-from arealink.method.estimate import ranks
+from arealink.method.estimate import ranks, variation
 from arealink.method.estimate.dependence import Family
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.table import Columns
@@ -62,3 +62,22 @@ def test_the_matches_that_every_pass_misses_are_counted_from_those_that_some_cat
     setting = Setting(spec, spec.pairings[0], Columns(lay_out(spec)), (1, 1), [], np.ones(3), np.zeros(3, int))
     share = unproposed_share(setting, levels, np.ones(len(levels)))
     assert share == pytest.approx(0.4**3, rel=0.05)
+
+
+def strength_of(rates, pairs, rng):
+    """The strength of shrinkage that is measured in areas whose pairs agree at these rates."""
+    columns = Columns(lay_out(Spec.model_validate({"fields": {"a": "sex"}, "passes": [[]], "right": {}})))
+    seen, agree = np.zeros((len(rates), 1, sum(columns.sizes))), rng.binomial(pairs, rates)
+    seen[:, 0, EXACT], seen[:, 0, DIFFERENT] = agree, pairs - agree
+    return variation.measure(columns, seen, np.ones_like(seen)).strength[0, 0]
+
+
+def test_the_strength_of_shrinkage_is_that_of_the_distribution_that_the_areas_were_drawn_from():
+    rng = np.random.default_rng(0)
+    assert strength_of(rng.beta(40, 10, 2000), 500, rng) == pytest.approx(50, rel=0.1)
+
+
+def test_small_areas_that_differ_by_chance_alone_mostly_share_the_pools_values():
+    rng = np.random.default_rng(0)
+    strengths = [strength_of(np.full(500, 0.8), 4, rng) for _ in range(100)]
+    assert strengths.count(variation.STRONGEST) > 75

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from arealink.method.arrays import Floats
-from arealink.method.estimate.fitted import probability_of
+from arealink.method.odds import log_odds_of, probability_of
 
 PRIOR_RECORDS = 100
 """A batch is taken to be like its source, by the weight of so many records."""
@@ -23,10 +23,10 @@ def shift_of(known: Floats, usual: float) -> float:
     is found by EM (Saerens, Latinne and Decaestecker 2002, "Adjusting the Outputs of a Classifier to New a Priori
     Probabilities").
     """
-    usual, log_odds, shift = float(np.clip(usual, 0.001, 0.99)), _logit(known[known > 0].clip(max=1 - 1e-12)), 0.0
+    usual, log_odds, shift = float(np.clip(usual, 0.001, 0.99)), log_odds_of(known[known > 0].clip(max=1 - 1e-12)), 0.0
     for _ in range(_ITERATIONS):
         share = (probability_of(log_odds + shift).sum() + PRIOR_RECORDS * usual) / (len(known) + PRIOR_RECORDS)
-        shift = float(_logit(share) - _logit(usual))
+        shift = float(log_odds_of(share) - log_odds_of(usual))
     return shift
 
 
@@ -37,7 +37,3 @@ def shortfalls(names: Sequence[str], found: Floats, among: Floats, usual: Floats
         (among >= FEWEST) & (share < usual - SHORTFALL - 1 / np.sqrt(np.maximum(among, 1)))
     ).tolist():
         yield f"{names[f]} ({share[f]:.0%} against {usual[f]:.0%})"
-
-
-def _logit(probability: Floats | float) -> Floats:
-    return np.asarray(np.log(probability / (1 - probability)))

@@ -15,10 +15,10 @@ from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.decide.people import People, WeighedEdges, counts_by_source, people_in
 from arealink.method.decide.rules import CONFIRMED, Clusters, Conflicts
 from arealink.method.decide.small_groups import SMALL, sum_partitions
-from arealink.method.estimate.fitted import probability_of
 from arealink.method.graph import components
 from arealink.method.grouping import add_up, find, number
 from arealink.method.hashing import combine
+from arealink.method.odds import probability_of
 
 ROUNDS = 3
 """Of learning the model from the partition that it gives."""

@@ -17,9 +17,10 @@ from arealink.method.decide.rivals import rivals_of
 from arealink.method.decide.rule import SURE_ALONE
 from arealink.method.decide.rules import CONFIRMED, FIRST_RULE, REJECTED, Conflicts
 from arealink.method.estimate.check import Kind, of_kinds
-from arealink.method.estimate.fitted import Pool, probability_of
+from arealink.method.estimate.fitted import Pool
 from arealink.method.estimate.table import Columns
 from arealink.method.grouping import find
+from arealink.method.odds import probability_of
 from arealink.method.pair_tables import of_pairing
 from arealink.method.tables import take, to_numpy
 from arealink.spec.linkage import Spec

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from arealink.method.arrays import Array, Flags, Floats, Ints
-from arealink.method.compare.layout import ABSENT
 from arealink.method.compiled import compiled
 from arealink.method.decide.collective import (
     APART,
@@ -19,8 +18,8 @@ from arealink.method.decide.collective import (
 )
 from arealink.method.decide.housemates import HOUSEHOLD_STATUSES
 from arealink.method.decide.rivals import rivals_of
-from arealink.method.estimate.fitted import probability_of
 from arealink.method.grouping import add_up, number
+from arealink.method.odds import probability_of
 
 ROUNDS = 20
 TOLERANCE = 2e-5
@@ -28,8 +27,6 @@ TOLERANCE = 2e-5
 SPREAD = 1.0
 """The prior standard deviation of the first term, which serves as the intercept, and of all the others together."""
 SMOOTHING = 10.0
-_FIXED = 1e12
-"""A precision that holds a coefficient at 0."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +80,18 @@ def learn(
 ) -> CollectiveModel:
     """`features` are those of the graph's edges and then of pruned edges, each worth `pruned_weight`.
 
-    A `saved` model keeps its corrections. The rest depends on how common matches are, and is learned anew.
+    A `saved` model keeps its corrections. The rest depends on how common matches are, and is learned anew. Without one,
+    the corrections are learned first and then held in the same way, so that a saved model gives its own run again.
     """
+    if saved is None and any(graph.exclusive):
+        saved = _rounds(graph, features, pruned_weight, None)
+    return _rounds(graph, features, pruned_weight, saved)
+
+
+def _rounds(
+    graph: Graph, features: PairFeatures, pruned_weight: float, saved: CollectiveModel | None
+) -> CollectiveModel:
+    """In turn, the edges' probabilities under the model, and the model that those probabilities suggest."""
     collective, edges = neutral(len(features.cells), graph.lacking.shape[1]), len(graph.left)
     collective = collective if saved is None else replace(collective, corrections=saved.corrections)
     if not edges:
@@ -97,9 +104,7 @@ def learn(
         np.ascontiguousarray(features.cells[:, kind]),
     )
     probability, situation = np.zeros(edges), features.situation[features.kind[:edges]]
-    precision = np.full((len(cells), CELLS), (len(cells) - 1) / SPREAD**2)
-    # That a value is missing says nothing of a pair, as in the mixture. What it says of a record is in `lacking`.
-    precision[0], precision[1 : 1 + graph.lacking.shape[1], ABSENT :: CELLS // 2] = SPREAD**-2, _FIXED
+    precision = np.append(1, np.full(len(cells) - 1, len(cells) - 1)) / SPREAD**2
     for turn in range(ROUNDS):
         weight = graph.weights(features.log_odds(collective)[:edges], collective)
         if turn in (0, 3):
@@ -181,7 +186,7 @@ def _correct(
     slope, curve = np.empty(CELLS), np.empty(CELLS)
     for term in range(len(cells)):
         for cell in range(CELLS):
-            slope[cell], curve[cell] = -precision[term, cell] * corrections[term, cell], precision[term, cell]
+            slope[cell], curve[cell] = -precision[term] * corrections[term, cell], precision[term]
         for row in range(len(odds)):
             p = odds[row] / (1 + odds[row])
             slope[cells[term, row]] += matches[row] - pairs[row] * p

@@ -21,6 +21,7 @@ import numpy as np
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.priors import LEAST_UNMATCHED
 from arealink.method.grouping import add_up, find
+from arealink.method.odds import log_odds_of
 
 PRIOR_PEOPLE, PRIOR_UNSUPPORTED = 10.0, 0.1
 """Before any cluster is seen, by ten people's worth: being in one source says nothing of being in another, and a tenth
@@ -89,7 +90,7 @@ class People:
         )
         listed = self.sizes[:, 1:].sum(axis=1)
         rate = (listed + 1) / (self.people.sum() + 2)
-        independent = np.exp(present @ np.log(rate / (1 - rate)) + np.log1p(-rate).sum()) / (1 - np.prod(1 - rate))
+        independent = np.exp(present @ log_odds_of(rate) + np.log1p(-rate).sum()) / (1 - np.prod(1 - rate))
         people = np.append(self.people, 0)[find(self.present_in, present @ (1 << sources))] + PRIOR_PEOPLE * independent
         people = np.maximum(people, (present.sum(axis=1) == 1) * LEAST_UNMATCHED * (present @ listed))
         records = (self.sizes @ np.arange(self.sizes.shape[1])).sum() + PRIOR_PEOPLE

@@ -4,6 +4,7 @@ import numpy as np
 
 from arealink.method.arrays import Floats, Ints
 from arealink.method.decide.cutoffs import FLOOR
+from arealink.method.odds import log_odds_of
 from arealink.spec.source import Pairing
 
 LEAST_UNMATCHED = 0.005
@@ -33,11 +34,11 @@ def area_priors(pairing: Pairing, records: Ints, matches: Floats, crossing: Floa
     """
     totals, matched = records.sum(axis=1, keepdims=True), np.append(matches[:-1], 0) + matches[-1] * crossing
     share = np.maximum((np.maximum(records - matched, 0) + 1) / (records + 2), LEAST_UNMATCHED)
-    unmatched = np.where(np.array(pairing.exclusive)[:, None], np.log(share / (1 - share)), np.inf)
+    unmatched = np.where(np.array(pairing.exclusive)[:, None], log_odds_of(share), np.inf)
     pairs = pairing.all_pairs(records[0], totals[1])
     overall = (matches.sum() + 0.5) / (pairs.sum() + 1)
     probability = np.clip((matched[0] + 0.5) / (pairs + 0.5 / overall), 1e-300, 0.5)
-    return unmatched, np.log(probability / (1 - probability))
+    return unmatched, log_odds_of(probability)
 
 
 def least_log_odds(log_odds: Floats, pairs: Floats, records: int) -> float:

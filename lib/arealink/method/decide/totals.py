@@ -15,8 +15,8 @@ from arealink.method.decide.intervals import BANDS
 from arealink.method.decide.overview import Clusters, area_histograms, count_clusters
 from arealink.method.decide.rule import LINK, REVIEW, STATUSES, Edges
 from arealink.method.decide.rules import FIRST_RULE
-from arealink.method.estimate.fitted import probability_of
 from arealink.method.grouping import add_up, number
+from arealink.method.odds import probability_of
 from arealink.method.tables import to_numpy, whole
 from arealink.spec.linkage import Spec
 

@@ -15,11 +15,12 @@ import numpy as np
 from arealink.method.arrays import Floats, Ints, Levels
 from arealink.method.compare.layout import EXACT
 from arealink.method.estimate.dependence import Conditional, log_ratios
-from arealink.method.estimate.fitted import match_log_odds, probability_of
+from arealink.method.estimate.fitted import match_log_odds
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.table import HOUSEHOLD, MATCH, OTHER
 from arealink.method.mixture import Mixture
 from arealink.method.mixture.cells import connected
+from arealink.method.odds import probability_of
 
 
 @dataclass(frozen=True)

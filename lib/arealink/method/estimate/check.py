@@ -102,7 +102,7 @@ def check_fit(closeness: Closeness, levels: Levels, pairs: Floats, posterior: Fl
         surplus=0.0 if all(setting.pairing.exclusive) else float(surplus),
         crowded=float((pairs - counted) @ posterior),
         unexplained=_other_numbers(setting, levels, counted * posterior)
-        + _other_names(setting, levels, counted * posterior),
+        + _other_names(setting, levels, counted, posterior),
     )
 
 
@@ -139,17 +139,21 @@ def _other_numbers(setting: Setting, levels: Levels, matches: Floats) -> list[Ki
     return found
 
 
-def _other_names(setting: Setting, levels: Levels, matches: Floats) -> list[Kind]:
+def _other_names(setting: Setting, levels: Levels, pairs: Floats, posterior: Floats) -> list[Kind]:
     """Pairs that agree on neither name, if there are far more of them than those that differ on one would suggest.
 
-    An identifier is strong enough to link them alone, and is sometimes used by two people.
+    An identifier is strong enough to link them alone, and is sometimes used by two people. So such pairs count if
+    they share one, even where the mixture takes them for non-matches: with no rival, one may still come out on top.
     """
     layout = setting.columns.layout
     names = layout.with_role("given_name")[:1] + layout.with_role("surname")[:1]
     if len(names) < 2 or not layout.with_role("identifier"):
         return []
     known = (levels[:, names] != MISSING).all(axis=1)
-    neither, surname, given, both = add_up((levels[:, names] == DIFFERENT) @ [2, 1], matches * known, 4)
+    differing = (levels[:, names] == DIFFERENT) @ [2, 1]
+    neither, surname, given, _ = add_up(differing, pairs * posterior * known, 4)
+    shares_one = (levels[:, layout.with_role("identifier")] == EXACT).any(axis=1)
+    both = (pairs * np.maximum(posterior, shares_one)) @ (differing == 3)
     by_errors = (given + 1) * (surname + 1) / (neither + 1)
     kinds = [(DIFFERENT, DIFFERENT), (DIFFERENT, MISSING), (MISSING, DIFFERENT)]
     return [list(zip(names, kind, strict=True)) for kind in kinds if TOLERATED * both > max(by_errors, 0.5)]

@@ -59,8 +59,4 @@ class Closeness:
 
 def _discounted(weights: Floats, rate: float) -> Floats:
     """The sum over the first axis, largest first, with each term worth `rate` times the one before."""
-    rows = list(weights)
-    for last in range(1, len(rows)):  # an insertion sort of whole rows, since np.sort is slow across so few
-        for k in range(last, 0, -1):
-            rows[k - 1], rows[k] = np.minimum(rows[k - 1], rows[k]), np.maximum(rows[k - 1], rows[k])
-    return np.asarray(rate ** np.arange(len(rows))[::-1] @ np.reshape(rows, weights.shape))
+    return np.asarray(rate ** np.arange(len(weights))[::-1] @ np.sort(weights, axis=0))

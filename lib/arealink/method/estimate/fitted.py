@@ -46,11 +46,6 @@ def match_log_odds(logs: Floats) -> Floats:
     return logs[:, MATCH] - np.logaddexp(logs[:, HOUSEHOLD], logs[:, OTHER])
 
 
-def probability_of(log_odds: Floats) -> Floats:
-    """Log odds as a probability."""
-    return np.asarray(1 / (1 + np.exp(-np.maximum(log_odds, -700))))
-
-
 def pooled_logs(columns: Columns, pool: Pool, passes: Ints, levels: Levels) -> Floats:
     """`class_logs` by the pooled model. Where no pass proposes a pair, the other pairs are random ones."""
     logs = class_logs(columns, pool.classes, pool.mixture, np.maximum(passes, 0), levels)

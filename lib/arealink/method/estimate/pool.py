@@ -20,7 +20,7 @@ from arealink.method.estimate.anchors import Anchors, match_counts
 from arealink.method.estimate.closeness import Closeness
 from arealink.method.estimate.counts import Counts
 from arealink.method.estimate.dependence import Conditional, Family, states_of
-from arealink.method.estimate.fitted import Pool, match_log_odds, probability_of
+from arealink.method.estimate.fitted import Pool, match_log_odds
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.household_prior import (
     housemate_interactions,
@@ -34,6 +34,7 @@ from arealink.method.grouping import add_up
 from arealink.method.mixture import MISSING, Mixture, Patterns, Prior, Steps, fit
 from arealink.method.mixture.cells import connected
 from arealink.method.mixture.objective import row_weights
+from arealink.method.odds import probability_of
 from arealink.spec.field import PERSONAL
 
 TOLERANCE = 1e-3

@@ -11,6 +11,7 @@ import numpy as np
 from arealink.method.arrays import Floats, Levels
 from arealink.method.compare.layout import EXACT
 from arealink.method.estimate.guesses import Setting
+from arealink.method.estimate.table import Columns
 
 
 def unproposed_share(setting: Setting, levels: Levels, matches: Floats) -> float:
@@ -24,9 +25,9 @@ def unproposed_share(setting: Setting, levels: Levels, matches: Floats) -> float
     return float(min(unseen / max(unseen + matches.sum(), 1), 0.9))
 
 
-def required_by_every_pass(setting: Setting, passes: Sequence[Sequence[int]]) -> str | None:
+def required_by_every_pass(columns: Columns, passes: Sequence[Sequence[int]]) -> str | None:
     """What a match must agree on to be proposed at all, if anything: no count shows how many matches do not."""
-    columns, layout = setting.columns, setting.columns.layout
+    layout = columns.layout
     keys = [{f if (parent := layout.fields[f].parent) is None else parent for f in key} for key in passes]
     if shared := set.intersection(*keys):
         return layout.names[min(shared)]

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from arealink.method.arrays import Flags, Floats, Hashes
 from arealink.method.grouping import add_up, find, number
 from arealink.method.hashing import hash_text
+from arealink.method.odds import log_odds_of
 from arealink.method.standardise.roles import name
 from arealink.method.standardise.strings import has, on, sub
 
@@ -53,9 +54,7 @@ def infer_name_order(names: pa.Array) -> NameOrder:
         rate = float(np.clip(turned.sum() / max(len(turned), 1), 1e-6, 0.5))
     kept = np.bincount(word, minlength=len(example)) >= _LEAST_NAMES
     leanings = _leaning(as_first, as_last)[kept].round(2)
-    return NameOrder(
-        tuple(both.ravel()[example][kept].tolist()), tuple(leanings.tolist()), float(np.log(rate / (1 - rate)))
-    )
+    return NameOrder(tuple(both.ravel()[example][kept].tolist()), tuple(leanings.tolist()), float(log_odds_of(rate)))
 
 
 def _leaning(first: Floats, last: Floats) -> Floats:

@@ -28,9 +28,9 @@ from arealink.method.decide.rule import (
 )
 from arealink.method.decide.rules import CONFIRMED, FIRST_RULE, Conflicts, contradicted
 from arealink.method.decide.totals import Decided, Outcomes, Sums, merge_sums, sum_up
-from arealink.method.estimate.fitted import probability_of
 from arealink.method.grouping import add_up
 from arealink.method.groups import live_rows, only
+from arealink.method.odds import probability_of
 from arealink.method.pair_tables import level_columns, record_keys
 from arealink.method.tables import named, table_of, take, to_arrow, to_numpy, whole, with_columns
 from arealink.pipeline.job import Job

@@ -17,6 +17,7 @@ from arealink.method.decide.rule import STATUSES
 from arealink.method.decide.totals import PAIR_SUMS, RECORD_SUMS, Sums
 from arealink.method.estimate.table import CLASS_NAMES, HOUSEHOLD, MATCH, OTHER, Columns
 from arealink.method.linkage_model import LinkageModel
+from arealink.method.odds import log_odds_of
 from arealink.method.pair_tables import about
 from arealink.method.tables import table_of, take, texts, to_arrow
 from arealink.pipeline.decide.person_ids import KINDS
@@ -96,7 +97,7 @@ class Summary:
 
         def weight(probability: Floats) -> Floats:
             p = np.minimum(probability, 1 - 1e-12)
-            return np.asarray(((np.log(p / (1 - p)) - self.scored.prior[self._leading]) / np.log(2)).round(3))
+            return np.asarray(((log_odds_of(p) - self.scored.prior[self._leading]) / np.log(2)).round(3))
 
         table = table_of(
             area=texts([*self.known.areas, NO_AREA]),

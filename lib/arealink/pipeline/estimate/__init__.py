@@ -22,7 +22,7 @@ from arealink.method.estimate.check import check_fit
 from arealink.method.estimate.closeness import Closeness
 from arealink.method.estimate.counts import Counts, by_area
 from arealink.method.estimate.diagnose import area_flags, diagnose
-from arealink.method.estimate.fitted import match_log_odds, pooled_logs, probability_of
+from arealink.method.estimate.fitted import match_log_odds, pooled_logs
 from arealink.method.estimate.guesses import Setting, closest_levels, u_probabilities
 from arealink.method.estimate.labelled import Labelled
 from arealink.method.estimate.pool import PoolFit, fit_pool
@@ -33,6 +33,7 @@ from arealink.method.estimate.unproposed import required_by_every_pass, unpropos
 from arealink.method.grouping import runs
 from arealink.method.linkage_model import LinkageModel, area_tables, pair_log_odds
 from arealink.method.mixture import Mixture
+from arealink.method.odds import probability_of
 from arealink.method.pair_tables import about, of_pairing, with_sources
 from arealink.pipeline.estimate.neighbours import find_neighbours
 from arealink.pipeline.estimate.parameters import parameter_table
@@ -231,5 +232,5 @@ def _describe(
         crossing=crossing,
         unproposed_share=unproposed_share(setting, levels, counts.count * capacity.weight * probability),
         check=check_fit(Closeness(setting), levels, counts.count, probability, capacity),
-        required=required_by_every_pass(setting, setting.passes),
+        required=required_by_every_pass(setting.columns, setting.passes),
     ), parameter_table(columns, fit.pool, areas, marginals, errors, effective)

@@ -14,9 +14,10 @@ from arealink.method.decide.components import Weighing
 from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.proposals import household_proposals
 from arealink.method.decide.rules import FIRST_RULE
-from arealink.method.estimate.fitted import Pool, probability_of
+from arealink.method.estimate.fitted import Pool
 from arealink.method.estimate.table import Columns
 from arealink.method.linkage_model import pair_log_odds, scoring_area
+from arealink.method.odds import probability_of
 from arealink.method.partitions import Partitions
 from arealink.method.tables import take, to_numpy, with_columns
 from arealink.pipeline.job import Job

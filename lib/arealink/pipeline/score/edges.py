@@ -18,11 +18,12 @@ from arealink.method.decide.cutoffs import FLOOR
 from arealink.method.decide.priors import WEIGHT_BINS
 from arealink.method.decide.rules import Conflicts, answers, trusted_fields
 from arealink.method.estimate.counts import by_area
-from arealink.method.estimate.fitted import Pool, match_log_odds, probability_of
+from arealink.method.estimate.fitted import Pool, match_log_odds
 from arealink.method.estimate.table import HOUSEHOLD, OTHER, Columns
 from arealink.method.grouping import add_up
 from arealink.method.hashing import combine
 from arealink.method.linkage_model import area_logs
+from arealink.method.odds import probability_of
 from arealink.method.pair_tables import TaskPairs, of_pairing
 from arealink.method.partitions import ROW_BITS
 from arealink.method.tables import table_of, take, to_numpy

@@ -22,10 +22,10 @@ from arealink.method.decide.duplicates import MOST
 from arealink.method.decide.rivals import offers
 from arealink.method.decide.rule import SURE_ALONE, best_of
 from arealink.method.decide.rules import REJECTED, contradicted
-from arealink.method.estimate.fitted import probability_of
 from arealink.method.graph import components
 from arealink.method.grouping import add_up, order_of
 from arealink.method.hashing import combine, uniform
+from arealink.method.odds import probability_of
 from arealink.method.partitions import ROW, ROW_BITS
 from arealink.method.tables import table_of, take, to_numpy, whole, with_columns
 from arealink.pipeline.score.edges import Scoring, no_edges
