@@ -1,5 +1,6 @@
 """Jobs of many shapes, each using some feature of arealink, made from simulated files."""
 
+import hashlib
 import json
 import tomllib
 from collections.abc import Callable
@@ -29,6 +30,8 @@ class Shape:
     """Top-level keys that replace those of conf/census.toml."""
     labels: pd.DataFrame | None = None
     csv: bool = False
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Further keys of [left] and [right]."""
 
     def write(self, folder: Path) -> None:
         """The files, job.toml and, if there are labels, labels.csv."""
@@ -36,7 +39,7 @@ class Shape:
         for side, table in zip(("left", "right"), self.sides, strict=False):
             path = folder / f"{side}.{'csv' if self.csv else 'parquet'}"
             (table.to_csv if self.csv else table.to_parquet)(path, index=False)
-            settings[side] = {"path": path.name}
+            settings[side] = {"path": path.name} | self.sources.get(side, {})
         (folder / "job.toml").write_text("".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()))
         if self.labels is not None:
             self.labels.to_csv(folder / "labels.csv", index=False)
@@ -110,6 +113,28 @@ def _levels(records: int, name: str, *levels: str, **more: str) -> Shape:
     return Shape(simulated(records)[:2], _fields(**{name: {"role": CENSUS["fields"][name], "levels": levels, **more}}))
 
 
+def _written_every_way(records: int) -> Shape:
+    """Full names by seven customs, rows that repeat an id, other codes, day numbers, hashes and a derived year."""
+    data = generate(records=records, areas=min(550, max(records // 50, 1)), zip_size=300, seed=SEED, customs=True)
+    census, survey = (
+        table.assign(phone=table.phone.map(lambda own: hashlib.sha256(own.encode()).hexdigest(), "ignore"))
+        for table in (data.census.to_pandas(), data.survey.to_pandas())
+    )
+    days = (pd.to_datetime(survey.dob, errors="coerce") - pd.Timestamp("1899-12-30")).dt.days
+    survey = survey.assign(sex=survey.sex.map({"M": "1", "F": "2"}), dob=days, age=130 - days // 365)
+    earlier = survey[::10].assign(street=np.roll(survey.street[::10], 1))
+    fields = _fields(
+        first_name={"role": "given_name", "column": "name", "part": "given", "values": 2},
+        last_name={"role": "surname", "column": "name", "part": "surname", "values": 2},
+        middle_initial={"role": "initial", "column": "name", "part": "middle"},
+        sex={"role": "sex", "recode": {"right": {"1": "M", "2": "F"}}},
+        phone={"role": "category", "household": True},
+        born={"role": "number", "levels": ["within 1"]},
+    )
+    sources = {"left": {"derive": {"born": "year(dob)"}}, "right": {"derive": {"born": "2030 - age"}, "history": True}}
+    return Shape([census, pd.concat([earlier, survey])], fields, sources=sources)
+
+
 SHAPES: dict[str, Callable[[int], Shape]] = {
     "Plain": lambda n: Shape(simulated(n)[:2]),
     "CSV": lambda n: Shape(simulated(n)[:2], csv=True),
@@ -125,6 +150,7 @@ SHAPES: dict[str, Callable[[int], Shape]] = {
     "Addresses in one column": lambda n: _one_line(
         n, lambda t: t.house_number + " " + t.street, house_number="house_number", street="street"
     ),
+    "Written every way": _written_every_way,
     "strcmp95": lambda n: _levels(n, "last_name", "strcmp95 0.92", "strcmp95 0.86"),
     "A Python function": lambda n: _levels(n, "last_name", "function 0.9", function="jellyfish:jaro_similarity"),
 }

@@ -45,10 +45,15 @@ def workbook(path, *sheets):
         book.add_worksheet("Empty")
 
 
+def with_empty_rows(table):
+    """As one has that was imported from a spreadsheet."""
+    return table.reindex([*table.index[:5], -1, *table.index[5:], -2])
+
+
 def labelled(write):
     def written(path):
         coded = RIGHT.assign(sex=RIGHT.sex.map({"M": 1, "F": 2}), dob=BORN.dt.date)
-        write(coded, path, variable_value_labels={"sex": {1: "Male", 2: "Female"}})
+        write(with_empty_rows(coded), path, variable_value_labels={"sex": {1: "Male", 2: "Female"}})
 
     return written
 
@@ -65,9 +70,9 @@ def zipped(path):
         ("right.XLSX", lambda path: workbook(path, "People")),
         ("right.dta", labelled(pyreadstat.write_dta)),
         ("right.sav", labelled(pyreadstat.write_sav)),
-        ("right.xpt", lambda path: pyreadstat.write_xport(RIGHT, path)),
+        ("right.xpt", lambda path: pyreadstat.write_xport(with_empty_rows(RIGHT), path)),
         ("right.zip", zipped),
-        ("right.jsonl.gz", lambda path: RIGHT.to_json(path, orient="records", lines=True)),
+        ("right.jsonl.gz", lambda path: with_empty_rows(RIGHT).to_json(path, orient="records", lines=True)),
         (
             "days.csv",
             lambda path: RIGHT.assign(dob=(BORN - pd.Timestamp("1899-12-30")).dt.days).to_csv(path, index=False),
@@ -98,8 +103,11 @@ def test_of_several_sheets_one_must_be_named(plain, tmp_path):
 
 def test_a_query_gives_its_rows_and_its_connection_is_never_shown(plain, tmp_path):
     with closing(sqlite3.connect(tmp_path / "SECRET.db")) as database:
-        RIGHT.to_sql("people", database, index=False)
-    source = {"connection": f"sqlite:///{tmp_path}/SECRET.db", "query": "select * from people where id like 'B%'"}
+        with_empty_rows(RIGHT).to_sql("people", database, index=False)
+    source = {
+        "connection": f"sqlite:///{tmp_path}/SECRET.db",
+        "query": "select * from people where coalesce(id, 'B') like 'B%'",
+    }
     assert links(**source) == plain
     arealink.link(None, None, census(right=source), sources={"left": LEFT}, out=tmp_path / "run")
     assert not [path for path in (tmp_path / "run").rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]

@@ -203,11 +203,15 @@ def _longest_cell(characters: int) -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+def without_blank_rows(batch: pa.RecordBatch | pa.Table) -> Any:
+    """The rows that have something other than spaces in some cell."""
     blank = np.arange(len(batch))
     for column in batch.columns:
         cells = column if len(blank) == len(batch) else take(column, blank)
-        blank = blank[to_numpy(pc.utf8_is_space(cells), True) | (to_numpy(pc.binary_length(cells)) == 0)]
+        if cells.type in (pa.string(), pa.large_string()):
+            blank = blank[to_numpy(pc.utf8_is_space(cells), True) | (to_numpy(pc.binary_length(cells)) == 0)]
+        else:
+            blank = blank[to_numpy(pc.is_null(cells, nan_is_null=True))]
         if not len(blank):
             return batch
     return take(batch, np.delete(np.arange(len(batch)), blank))

@@ -11,6 +11,7 @@ import pyarrow as pa
 from arealink.errors import InputError
 from arealink.files.columns import every_column
 from arealink.files.dataframes import to_table
+from arealink.files.delimited import without_blank_rows
 from arealink.files.places import Place
 from arealink.files.workbooks import library
 from arealink.spec.source import Source
@@ -46,7 +47,8 @@ class Loaded:
     @cached_property
     def _table(self) -> pa.Table:
         with self.place.open() as stream:
-            return _json_lines(stream, self.place.name) if self.kind in JSON_LINES else self._statistical(stream)
+            table = _json_lines(stream, self.place.name) if self.kind in JSON_LINES else self._statistical(stream)
+        return without_blank_rows(table)
 
     def _statistical(self, stream: pa.NativeFile) -> pa.Table:
         """A value that has a label is read as that label, since two files seldom share their codes."""
@@ -87,4 +89,4 @@ def queried(source: Source, name: str) -> pa.Table:
     except (sqlalchemy.exc.SQLAlchemyError, ValueError) as error:  # the message may hold the password or a value
         remedy = "Check the connection, and try the query in the database's own client"
         raise InputError(f"the query of {name} failed with {type(error).__name__}. {remedy}") from None
-    return to_table(frame, every_column(frame.columns), name)
+    return without_blank_rows(to_table(frame, every_column(frame.columns), name))

@@ -65,17 +65,7 @@ def with_columns(table: pa.Table, /, **columns: Any) -> pa.Table:
 
 def take(table: Any, rows: Ints | Flags) -> Any:
     """Rows of a table or column, by number or by flag."""
-    rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-    if isinstance(table, pa.Table | pa.RecordBatch):
-        numbers = to_arrow(rows)
-        return type(table).from_arrays([_taken(each, rows, numbers) for each in table.columns], table.column_names)
-    return _taken(table, rows, to_arrow(rows))
-
-
-def _taken(column: Any, rows: Array, numbers: pa.Array) -> Any:
-    if pa.types.is_fixed_size_list(column.type):  # Arrow takes these an item at a time
-        return to_arrow(to_numpy(column).take(rows, axis=0))
-    return column.take(numbers)
+    return table.take(to_arrow(np.flatnonzero(rows) if rows.dtype == bool else rows))
 
 
 def among(column: pa.Array | pa.ChunkedArray, values: pa.Array | Collection[str]) -> Flags:

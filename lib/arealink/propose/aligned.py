@@ -175,10 +175,10 @@ def cells_of(file: File, trait: Trait, rows: Ints | None = None) -> list[pa.Arra
     if trait.part is None:
         return columns
     codes, values = distinct(columns[0])
-    return [part_of(fold(values), trait.part).take(to_arrow(codes))]
+    return [rough_part(fold(values), trait.part).take(to_arrow(codes))]
 
 
-def part_of(values: pa.Array, part: str) -> pa.Array:
+def rough_part(values: pa.Array, part: str) -> pa.Array:
     """One part of whole names or addresses, such as the surname."""
     whole = full_name(values) if part in ("given", "middle", "surname") else values
     return sub(whole, _PARTS[part], r"\1" if part in ("house_number", "postcode") else "")

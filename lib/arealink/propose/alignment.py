@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from arealink.method.arrays import Floats
 from arealink.method.standardise.strings import fold, sub
 from arealink.method.tables import to_numpy
-from arealink.propose.aligned import Matches, cells_of, part_of
+from arealink.propose.aligned import Matches, cells_of, rough_part
 from arealink.propose.codings import beyond_chance, is_coded, translation
 from arealink.propose.hints import words_of
 from arealink.propose.traits import File, Trait
@@ -108,7 +108,7 @@ def _plain(values: pa.Array) -> pa.Array:
 
 def _spread(trait: Trait) -> tuple[pa.Array, Floats]:
     column = trait.first
-    coded = _plain(column.values if trait.part is None else part_of(column.values, trait.part)).dictionary_encode()
+    coded = _plain(column.values if trait.part is None else rough_part(column.values, trait.part)).dictionary_encode()
     return coded.dictionary, np.bincount(to_numpy(coded.indices), column.counts) / column.filled
 
 

@@ -1,11 +1,12 @@
 """One part of a full name or a one-line address, by nameparser and usaddress.
 
-Both are slow, and know only so many words. So each word that the parser does not know gives way to a stand-in of the
-same length and look, and only the distinct shapes that remain are parsed.
+Both are slow, and know only so many words. So each word that the parser does not know gives way to a stand-in that
+looks the same to the parser, and only the distinct shapes that remain are parsed.
 """
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations
 from pathlib import Path
@@ -16,6 +17,7 @@ import pyarrow.compute as pc
 
 from arealink.method.arrays import Array, Ints
 from arealink.method.grouping import spread, starts_run
+from arealink.method.standardise.name_order import NameOrder
 from arealink.method.standardise.strings import blank, distinct, each, has, sub
 from arealink.method.tables import take, text_bytes, texts, to_numpy
 
@@ -38,25 +40,51 @@ Part = tuple[str, list[tuple[int, str]]]
 """Its text, and the parser's tokens that it is made of, each with where it starts in the whole."""
 
 
-def part_of(values: pa.Array, part: str) -> pa.Array:
-    """That part of each folded text, or null."""
+@dataclass(frozen=True)
+class _Shaped:
+    """Texts, each as one of a few shapes."""
+
+    shapes: list[str]
+    codes: Ints
+    """Each text's shape."""
+    starts: Ints
+    """Where each text's shape starts, if all the texts' shapes are written end to end."""
+    places: Ints
+    """For each character of that, where in `data` the bytes that it stands for start. They end where the next's do."""
+    data: Array
+
+
+def part_of(values: pa.Array, part: str, order: NameOrder | None = None) -> pa.Array:
+    """That part of each folded text, or null. Names are first put in one `order`, if it is given."""
     if part in SECOND_PARTS.values():
-        middle = part_of(values, "middle")
+        middle = part_of(values, "middle", order)
         word = sub(middle, r" .*" if part == SECOND_PARTS["given"] else r".* ", "")
         word = blank(word, has(word, r"^.\.?$"))
-        return pc.coalesce(part_of(values, "nickname"), word) if part == SECOND_PARTS["given"] else word
+        return pc.coalesce(part_of(values, "nickname", order), word) if part == SECOND_PARTS["given"] else word
     stand_in, parse = (_name_word, _name) if part in NAME_PARTS else (_address_word, _address)
-    offsets, data = text_bytes(values)
-    offsets, data = offsets - offsets[0], data[offsets[0] : offsets[-1]]
-    codes, shapes = distinct(_strings(offsets, _with_stand_ins(offsets, data, stand_in)))
-    parts = [parse(shape or "")[part] for shape in shapes.to_pylist()]
+    shaped = _shaped(*(each.tobytes() for each in _own_bytes(values)), stand_in, order)
+    parts = [parse(shape)[part] for shape in shaped.shapes]
     ends, letters = text_bytes(texts([text for text, _ in parts]))
     sources = np.array([place for found in parts for place in _sources(*found)], np.int64)
-    lengths = np.diff(ends)[codes]
+    lengths = np.diff(ends)[shaped.codes]
     row, place = spread(lengths)
-    place += ends[codes][row]
-    found = np.where(sources[place] < 0, letters[place], data[offsets[row] + sources[place]])
-    return blank(_strings(np.append(0, np.cumsum(lengths)), found), lengths == 0)
+    place += ends[shaped.codes][row]
+    # A character that the parser added stands for itself, and any other for some bytes of the text.
+    added, at = sources[place] < 0, shaped.starts[row] + sources[place]
+    first = np.where(added, len(shaped.data) + place, shaped.places[at])
+    widths = np.where(added, 1, shaped.places[at + 1] - first)
+    character, byte = spread(widths)
+    found = np.append(shaped.data, letters)[first[character] + byte]
+    return blank(_strings(_ends(widths)[_ends(lengths)], found), lengths == 0)
+
+
+def _own_bytes(values: pa.Array) -> tuple[Array, Array]:
+    offsets, data = text_bytes(values)
+    return offsets - offsets[0], data[offsets[0] : offsets[-1]]
+
+
+def _ends(lengths: Ints) -> Ints:
+    return np.append(0, np.cumsum(lengths))
 
 
 def _strings(offsets: Ints, data: Array) -> pa.Array:
@@ -64,13 +92,20 @@ def _strings(offsets: Ints, data: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
-def _with_stand_ins(offsets: Ints, data: Array, stand_in: Callable[[str], str]) -> Array:
-    """The same bytes, after `stand_in` has had each word between spaces and commas."""
-    starts = np.append(starts_run((data == ord(" ")) | (data == ord(","))), True)
-    starts[offsets] = True
-    words = pc.dictionary_encode(_strings(np.flatnonzero(starts), data))
+@lru_cache(4)  # the fields that take the other parts ask for the same texts next
+def _shaped(offset_bytes: bytes, text: bytes, stand_in: Callable[[str], str], order: NameOrder | None) -> _Shaped:
+    """`stand_in` has each word between spaces and commas. If it shortens one, its last letter stands for the rest."""
+    values = _strings(np.frombuffer(offset_bytes, np.int32), np.frombuffer(text, np.uint8))
+    offsets, data = _own_bytes(order.arrange(values) if order else values)
+    breaks = np.append(starts_run((data == ord(" ")) | (data == ord(","))), True)
+    breaks[offsets] = True
+    words = pc.dictionary_encode(_strings(word_starts := np.flatnonzero(breaks), data))
     ends, changed = text_bytes(take(each(stand_in)(words.dictionary), to_numpy(words.indices)))
-    return changed[: ends[-1]]
+    word, letter = spread(np.diff(ends))
+    starts = ends[np.searchsorted(word_starts, offsets)]
+    codes, shapes = distinct(_strings(starts, changed[: ends[-1]]))
+    places = np.append(word_starts[word] + letter, len(data)).astype(np.int32)
+    return _Shaped([shape or "" for shape in shapes.to_pylist()], codes, starts, places, data)
 
 
 def _sources(text: str, tokens: list[tuple[int, str]]) -> list[int]:
@@ -88,7 +123,7 @@ def _sources(text: str, tokens: list[tuple[int, str]]) -> list[int]:
 
 
 def _name_word(word: str) -> str:
-    return "QA".ljust(len(word), "Q") if len(word) > 2 and word.isalpha() and word not in _name_words() else word
+    return "QAQ" if len(word) > 2 and word.isalpha() and word not in _name_words() else word
 
 
 @cache

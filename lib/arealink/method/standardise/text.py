@@ -27,8 +27,7 @@ def read_text(field: Field, reading: Reading, columns: Sequence[Column]) -> tupl
         columns = [take(with_marks(values), codes) for codes, values in map(distinct, columns)]
     codes, values = _joined(field, columns)
     if reading.part:
-        values = reading.name_order.arrange(values) if reading.name_order else values
-        values = without_placeholders(part_of(values, reading.part), field)
+        values = without_placeholders(part_of(values, reading.part, reading.name_order), field)
     lost = np.zeros(len(values), bool)
     if field.role in CODES:
         values, lost = _as_typed(values)
