@@ -135,7 +135,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     peers = pd.read_csv(public_data.folder().parent / "peers" / "real_results.csv", index_col="task")
     peers = peers[peers.index.isin(arguments.names or peers.index)]
-    peers = peers.drop(list(THREE_FILES) * bool(arguments.labels), errors="ignore")
+    peers = peers.drop(list(THREE_FILES) * bool(arguments.labels or arguments.variants), errors="ignore")
     if arguments.variants:
         variants(list(peers.index))
     else:
