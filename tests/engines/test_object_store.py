@@ -54,7 +54,7 @@ def store(paths):
     server.shutdown()
 
 
-@pytest.mark.parametrize("engine", ["local", pytest.param("spark", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("engine", ["local", "spark"])
 def test_a_job_reads_and_writes_within_its_prefix(store, plain, tmp_path, engine):
     (client, environment, denied), here = store, f"s3://data/{PREFIX}"
     start = ["arealink", "link"] if engine == "local" else ["spark-submit", ROOT / "jobs" / "link.py"]

@@ -11,6 +11,7 @@ import pytest
 
 import arealink
 from arealink.files.storage import Folder
+from arealink.pipeline.update.standing import Standing
 from arealink.review.explain import explain
 from arealink.runs.finished import Finished
 from people.sources import link, pairs_within, three_sources
@@ -23,10 +24,14 @@ def clusters(run):
     return pd.read_parquet(run / "records").set_index("id").cluster
 
 
-def errors(run, *tables):
+def wrong_pairs(run, *tables):
     records = pd.concat(tables)[["id", "person"]].join(clusters(run), on="id")
     assert len(clusters(run)) == len(records) == records.cluster.count()
-    return len(pairs_within(records, "cluster") ^ pairs_within(records, "person"))
+    return pairs_within(records, "cluster") ^ pairs_within(records, "person")
+
+
+def errors(run, *tables):
+    return len(wrong_pairs(run, *tables))
 
 
 def everything(run):
@@ -69,12 +74,23 @@ def test_a_batch_is_linked_within_itself_too(files, kind, tmp_path):
             three_sources(),
             "visits",
         )
-    part = link(tables | {source: tables[source][:-800]}, config, tmp_path / "run")
+    standing, new = tables | {source: tables[source][:-800]}, set(tables[source].id[-800:])
+    part = link(standing, config, tmp_path / "run")
+    wrong_before = errors(part.folder, *standing.values())
     arealink.update(part.folder, tables[source][-800:], source=source)
     whole = link(tables, config, tmp_path / "whole")
-    assert errors(part.folder, *tables.values()) <= 1.15 * errors(whole.folder, *tables.values()) + 5
+    # A full run also fits the weights again, which moves standing pairs across the cutoff. An update does not.
+    ours, theirs = (wrong_pairs(each.folder, *tables.values()) for each in (part, whole))
+    assert sum(map(new.isdisjoint, ours)) <= wrong_before + 5
+    assert sum(not new.isdisjoint(pair) for pair in ours) <= 1.1 * sum(not new.isdisjoint(pair) for pair in theirs) + 5
     before = part.records.cluster
     assert followed(before, part.folder) == clusters(part.folder)[before.index].to_dict()
+
+
+def test_in_one_file_both_records_of_a_match_count_as_having_one(files, tmp_path):
+    one = pd.concat(files[:2])
+    run = Finished.at(str(link({"left": one}, census(), tmp_path / "run").folder))
+    assert Standing.of(run).usual(0) == pytest.approx(one.person.duplicated(keep=False).mean(), rel=0.05)
 
 
 def test_new_people_get_next_to_no_links(files, tmp_path):

@@ -33,7 +33,7 @@ from arealink.method.households import dwellings, find_households
 from arealink.method.linkage_model import pair_log_odds
 from arealink.method.pair_tables import TaskPairs, compared_columns
 from arealink.method.partitions import LOCALITY_RECORDS, ROW_BITS, Partitions
-from arealink.method.tables import among, table_of, take, to_arrow, to_numpy, with_columns
+from arealink.method.tables import table_of, take, to_numpy, with_columns
 from arealink.pipeline.resolve import propose_pairs, resolve_components, score_proposals
 from arealink.pipeline.score.edges import Scoring, no_edges, picked_edges, without
 from arealink.pipeline.score.prune import lower_bounds, prune, upper_bounds
@@ -104,7 +104,12 @@ class Linker:
 
     @cached_property
     def keys(self) -> Hashes:
-        return distinct_sorted(*(own[own != 0] for own in lookup_keys(self.scoring, self.batch)))
+        return distinct_sorted(self.batch_keys[self.batch_keys != 0])
+
+    @cached_property
+    def batch_keys(self) -> Hashes:
+        """[kinds of key, records]"""
+        return np.array(lookup_keys(self.scoring, self.batch))
 
     @property
     def pairings(self) -> list[Pairing]:
@@ -119,12 +124,17 @@ class Linker:
         partners = [each.sources[each.sources[0] == self.source] for each in self.pairings]
         others, own = rows[np.isin(source, partners)], rows[source == self.source]
         keys = pass_keys(layout, all_codes(records).take(others, axis=0)).T
-        near = take(records.select([*compared_columns(records).column_names, "hash"]), others[_any(keys, self.keys)])
+        shared = _among(keys, self.keys)
+        near = take(records.select([*compared_columns(records).column_names, "hash"]), others[shared.any(axis=0)])
+        batch = take(self.batch, _among(self.batch_keys, distinct_sorted(keys[shared])).any(axis=0))
         slim = records.select(
             [name for name in ("codes", "source", "area", "household_key") if name in records.column_names]
         )
-        housemates = own[_any(dwellings(layout, *_within(take(slim, own))), self.keys, len(own))]
-        both = pa.concat_tables([near, self.batch.select(near.column_names)]).combine_chunks()
+        addresses = list(dwellings(layout, *_within(take(slim, own))))
+        housemates = own[
+            _among(np.array(addresses, np.uint64).reshape(len(addresses), len(own)), self.keys).any(axis=0)
+        ]
+        both = pa.concat_tables([near, batch.select(near.column_names)]).combine_chunks()
         return *self._compare(both, np.arange(len(both)) >= len(near), False), to_numpy(records["number"])[housemates]
 
     def probe_itself(self) -> tuple[pa.Table, Ints]:
@@ -240,12 +250,14 @@ def known_before(resolved: pa.Table, first_new: int, records: int) -> Floats:
     return known[first_new:]
 
 
-def _any(columns: Iterable[Hashes], wanted: Hashes, rows: int = 0) -> Flags:
-    """The rows that have a wanted key in any column."""
-    columns = list(columns)
-    if not columns:
-        return np.zeros(rows, bool)
-    return np.asarray(among(to_arrow(np.concatenate(columns)), to_arrow(wanted)).reshape(len(columns), -1).any(axis=0))
+def _among(keys: Hashes, wanted: Hashes) -> Flags:
+    """Whether each key is one of the sorted `wanted`. Few are, so most are ruled out by their last bits alone."""
+    mask = np.uint64((16 << len(wanted).bit_length()) - 1)
+    possible = np.zeros(int(mask) + 1, bool)
+    possible[wanted & mask] = True
+    found: Flags = possible[keys & mask]
+    found[found] = find(wanted, keys[found]) >= 0
+    return found
 
 
 def _renumbered(edges: pa.Table, numbers: Ints) -> pa.Table:

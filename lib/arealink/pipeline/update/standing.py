@@ -50,9 +50,9 @@ class Standing:
         return [model.pool.mixture.marginals()[0, MATCH, exact] for model in self.models]
 
     def usual(self, source: int) -> float:
-        """The share of a source's records that the model takes to have a match."""
+        """The share of a source's records that the model takes to have a match. One within it serves two."""
         matches = self.fitted.estimated.matches
-        own = [matches[each.number] for each in self.run.spec.pairings if source in each.sources]
+        own = [matches[each.number] * each.sources.count(source) for each in self.run.spec.pairings]
         return min(float(max(own) / self.fitted.known.records[source].sum()), 1.0)
 
     def linker(self, encoded: pa.Table, origin: Ints, source: int) -> Linker:
