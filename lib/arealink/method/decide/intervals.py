@@ -71,9 +71,14 @@ def dual_system(people: Floats, links: Floats, false: Estimate, missed: Estimate
     # Given the sources' sizes, the overlaps are uncorrelated and each is hypergeometric.
     share = (left + 1) * (right + 1) / ((left + 1) * (right + 1)).sum(axis=0)
     apart = (np.maximum(left - both * share, 0) * np.maximum(right - both * share, 0)).sum(axis=0)
-    sampling = Z**2 * (value + 1) * apart / ((both + 1) * (both + 2))
+    reach = Z * np.sqrt(apart / ((both + 1) * (both + 2) * (value + 1)))
+    # The estimate goes by the inverse of the overlap, so its sampling error is taken on the log scale: wider above.
     below, above = (
-        np.sqrt(sampling + (population(f, missed.value)[0] - value) ** 2 + (population(false.value, m)[0] - value) ** 2)
-        for f, m in ((false.low, missed.high), (false.high, missed.low))
+        np.sqrt(
+            ((value + 1) * np.expm1(sign * reach)) ** 2
+            + (population(f, missed.value)[0] - value) ** 2
+            + (population(false.value, m)[0] - value) ** 2
+        )
+        for sign, f, m in ((-1, false.low, missed.high), (1, false.high, missed.low))
     )
     return Estimate(value, np.maximum(value - below, people.max(axis=0)), value + above)
