@@ -96,7 +96,7 @@ def fit_pool(
             anchored *= np.maximum(vouched, least[likely]) * posterior[likely]
         matches = match_counts(mixture, own, anchored, guess * (converged_at is None))
         matches[MATCH] = weights[:, MATCH].sum()
-        steps.maximise(weights * (np.arange(3) != MATCH), matches)
+        steps.maximise(weights * (np.arange(3) != MATCH), matches, columns.tied_cells(mixture.layout))
         if spec.model.search and iteration < REFITS:
             rows = _Rows(states, passes, weights, own, anchored)
             classes = replace(classes, dependence=_dependence(setting, classes, prior, rows, iteration in SEARCHES))
@@ -192,7 +192,10 @@ def _dependence(
         if search:
             found[slot] = [each for c, parents in candidates.items() if (each := weighted(c).learn(c, parents))]
         else:
-            found[slot] = [weighted(each.column).refit(each) for each in classes.dependence[slot]]
+            learned = (each for each in classes.dependence[slot] if each.column in candidates)
+            found[slot] = [weighted(each.column).refit(each) for each in learned]
+    if classes.households:
+        found[HOUSEHOLD] = [*found[HOUSEHOLD], *(each for each in found[MATCH] if each.column in columns.tied)]
     return tuple(map(tuple, found))
 
 
@@ -203,7 +206,7 @@ def _within_areas(setting: Setting, classes: Classes, patterns: Patterns, mixtur
         return mixture
     inside = patterns.take(np.flatnonzero(rows))
     pairs = np.maximum(inside.counts.sum(), 1)
-    return fit(
+    fitted = fit(
         inside,
         mixture,
         prior=prior,
@@ -212,7 +215,8 @@ def _within_areas(setting: Setting, classes: Classes, patterns: Patterns, mixtur
         delta=setting.spec.model.delta,
         max_iterations=1,
         offsets=lambda groups, marginals: classes.offsets(inside, groups, marginals),
-    ).mixture
+    )
+    return setting.columns.with_tied_cells(fitted.mixture)
 
 
 def copies(columns: Columns, counts: Counts) -> tuple[int, ...]:

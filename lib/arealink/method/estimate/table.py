@@ -15,7 +15,8 @@ from arealink.method.compare.comparer import further_levels
 from arealink.method.compare.layout import ABSENT, BANDS, EXACT, FIRST_BAND, Layout
 from arealink.method.compiled import compiled
 from arealink.method.estimate.dependence import Conditional, log_ratios, states_of
-from arealink.method.mixture import MISSING, Patterns
+from arealink.method.mixture import MISSING, Mixture, Patterns
+from arealink.method.mixture.cells import CellLayout
 
 MATCH, HOUSEHOLD, OTHER = 0, 1, 2
 """The classes. That of pass p's other pairs is OTHER + p."""
@@ -72,6 +73,25 @@ class Columns:
         fields = [self.field(c) for c in range(len(self.sizes))]
         exact = np.where(np.arange(len(fields)) < len(present), 1, marginals[:, self.starts[fields] + EXACT])
         return np.repeat(present[fields] * exact, self.sizes, axis=1)
+
+    @cached_property
+    def tied(self) -> list[int]:
+        """The columns in which housemates have the matches' distribution: the frequency bands of personal fields.
+
+        Housemates who agree on one mostly do so for a reason: they are twins, or a son is named for his father. So the
+        value is as rare as any person's, and its rarity does not speak for a match. They are too few to show that.
+        """
+        return [c for c in range(len(self.layout.fields), len(self.sizes)) if not self.shared[c]]
+
+    def tied_cells(self, layout: CellLayout) -> Ints:
+        """For each cell of a mixture, the cell whose value it takes: its own, unless its column is `tied`."""
+        tied = np.arange(layout.cell_start[-1])
+        for match, household in layout.component[[MATCH, HOUSEHOLD]].T[self.tied]:
+            tied[layout.cells(household)] = tied[layout.cells(match)]
+        return tied
+
+    def with_tied_cells(self, mixture: Mixture) -> Mixture:
+        return Mixture.from_cells(mixture.layout, mixture.cells()[:, self.tied_cells(mixture.layout)])
 
     def levels(self, pattern: Array) -> Levels:
         """[rows, columns], with MISSING for no value."""

@@ -131,10 +131,11 @@ class Steps:
     def mixture(self) -> Mixture:
         return Mixture.from_cells(self._problem.layout, self._cells)
 
-    def maximise(self, weights: Floats, more: Floats) -> None:
+    def maximise(self, weights: Floats, more: Floats, tied: Ints | slice = slice(None)) -> None:
         """Take an M step in which each row counts `weights` [rows, slots] times in each of its classes.
 
-        `more` [cells] are further counts for the shares and the tables.
+        `more` [cells] are further counts for the shares and the tables. Each cell then takes the value of the one that
+        it is `tied` [cells] to.
         """
         problem, rows = self._problem, self._problem.rows
         possible = np.isfinite(self.logs)
@@ -147,7 +148,7 @@ class Steps:
         added = replace(
             problem, table_prior=problem.table_prior + more, share_prior=problem.share_prior + more[:classes]
         )
-        self._cells = added.m_step(self._group, point)[0]
+        self._cells = np.ascontiguousarray(added.m_step(self._group, point)[0][:, tied])
         self.logs = problem.log_joint(self._cells)
 
 
