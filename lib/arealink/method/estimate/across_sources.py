@@ -29,12 +29,14 @@ def shrunk(settings: Sequence[Setting], pools: Sequence[Pool], correlations: Seq
         ((pairs + PRIOR_PAIRS) * own + strength * centre) / (pairs + PRIOR_PAIRS + strength) / np.maximum(own, 1e-300)
     )
     return [
-        replace(pool, mixture=_raked(columns, pool.mixture, ratio), within=_raked(columns, pool.within, ratio))
+        replace(
+            pool, mixture=_raked(columns, pool, pool.mixture, ratio), within=_raked(columns, pool, pool.within, ratio)
+        )
         for pool, ratio in zip(pools, ratios, strict=True)
     ]
 
 
-def _raked(columns: Columns, mixture: Mixture, ratio: Floats) -> Mixture:
+def _raked(columns: Columns, pool: Pool, mixture: Mixture, ratio: Floats) -> Mixture:
     """The mixture with its match class's margins multiplied by `ratio` [all levels], by proportional fitting."""
     layout, cells, wanted = mixture.layout, mixture.cells(), mixture.marginals()[0, MATCH] * ratio
     for component in np.unique(layout.component[MATCH]):
@@ -44,4 +46,4 @@ def _raked(columns: Columns, mixture: Mixture, ratio: Floats) -> Mixture:
             margin = table.sum(axis=tuple(k for k in range(table.ndim) if k != axis), keepdims=True)
             table = table * wanted[columns.span(f)].reshape(margin.shape) / np.maximum(margin, 1e-300)
         cells[0, layout.cells(component)] = table.ravel() / table.sum()
-    return columns.with_tied_cells(Mixture.from_cells(layout, cells))
+    return pool.classes.with_tied_cells(Mixture.from_cells(layout, cells))

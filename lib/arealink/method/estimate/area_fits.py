@@ -121,7 +121,7 @@ def fit_areas(
             accelerate=False,
             offsets=offsets,
         )
-        yield _summary(own, replace(result, mixture=setting.columns.with_tied_cells(result.mixture)), fitted=True)
+        yield _summary(own, replace(result, mixture=pool.classes.with_tied_cells(result.mixture)), fitted=True)
 
 
 def every_area(pool: Pool, areas: int, parts: Sequence[AreaFits]) -> AreaFits:

@@ -23,6 +23,7 @@ from arealink.method.estimate.dependence import Conditional, Family, states_of
 from arealink.method.estimate.fitted import Pool, match_log_odds
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.household_prior import (
+    HouseholdPrior,
     housemate_interactions,
     learn_household_prior,
     mostly_different_people,
@@ -76,7 +77,13 @@ def fit_pool(
     close = np.append(capacity.close, labelled.match)
     posterior = np.clip(probability_of(Closeness(setting).log_odds(patterns.levels)), least, most)
 
-    prior = _prior(setting, classes, within_files, add_up(passes, pairs * posterior, len(layout.passes)))
+    housemates = _housemates(setting, households, within_files)
+    # Housemates who agree mostly do so for a reason: they share an address, or a son is named for his father. So the
+    # value is as rare as any person's, and they take the matches' frequency bands. But where no file shows how common
+    # such relatives are, rarity is all that parts them from matches, and their bands must stay their own.
+    classes = replace(classes, tied=tuple(range(len(layout.fields), len(columns.sizes))) if housemates else ())
+    seeming = add_up(passes, pairs * posterior, len(layout.passes))
+    prior = guesses.prior(setting, guesses.typical(setting), housemates, seeming)
     assert prior.centre is not None
     steps = _first_step(setting, patterns, prior, households, pairs * posterior, pairs * (1 - posterior))
     anchors, converged_at = Anchors(setting, connected(steps.mixture.interactions[MATCH])), None
@@ -96,7 +103,7 @@ def fit_pool(
             anchored *= np.maximum(vouched, least[likely]) * posterior[likely]
         matches = match_counts(mixture, own, anchored, guess * (converged_at is None))
         matches[MATCH] = weights[:, MATCH].sum()
-        steps.maximise(weights * (np.arange(3) != MATCH), matches, columns.tied_cells(mixture.layout))
+        steps.maximise(weights * (np.arange(3) != MATCH), matches, classes.tied_cells(mixture.layout))
         if spec.model.search and iteration < REFITS:
             rows = _Rows(states, passes, weights, own, anchored)
             classes = replace(classes, dependence=_dependence(setting, classes, prior, rows, iteration in SEARCHES))
@@ -132,17 +139,14 @@ def _divided(posterior: Floats, logs: Floats) -> Floats:
     return np.column_stack([posterior, (1 - posterior) * housemates, (1 - posterior) * (1 - housemates)])
 
 
-def _prior(setting: Setting, classes: Classes, within_files: Counts, matches: Floats) -> Prior:
+def _housemates(setting: Setting, households: bool, within_files: Counts) -> HouseholdPrior | None:
     # A source lists each person once if the other's records have one partner at most.
     pairing = setting.pairing
     own = within_files.take(within_files.passes == pairing.sources[0])
     once = [mostly_different_people(setting.columns, own)] * 2 if pairing.within else pairing.exclusive[::-1]
-    distinct = within_files.take(np.isin(within_files.passes, np.compress(once, pairing.sources)) & classes.households)
+    distinct = within_files.take(np.isin(within_files.passes, np.compress(once, pairing.sources)) & households)
     guess, groups = guesses.typical(setting), [*guesses.interactions(setting), *housemate_interactions(setting.columns)]
-    housemates = learn_household_prior(
-        setting.columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups])
-    )
-    return guesses.prior(setting, guess, housemates, matches)
+    return learn_household_prior(setting.columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups]))
 
 
 @dataclass(frozen=True)
@@ -177,6 +181,7 @@ def _dependence(
             family = Family(columns.sizes, rows.likely, none.astype(np.int8), none, none, own)
         else:
             candidates = (structure.among_others if slot == OTHER else structure.among_housemates)(setting, candidates)
+            candidates = {c: parents for c, parents in candidates.items() if slot == OTHER or c not in classes.tied}
             kept = np.flatnonzero(rows.weights[:, [MATCH, slot]].max(axis=1) > _NEGLIGIBLE)
             states, klass = np.ascontiguousarray(rows.states[:, kept]), rows.passes[kept] * (slot == OTHER)
             weights = rows.weights[kept]
@@ -194,8 +199,7 @@ def _dependence(
         else:
             learned = (each for each in classes.dependence[slot] if each.column in candidates)
             found[slot] = [weighted(each.column).refit(each) for each in learned]
-    if classes.households:
-        found[HOUSEHOLD] = [*found[HOUSEHOLD], *(each for each in found[MATCH] if each.column in columns.tied)]
+    found[HOUSEHOLD] = [*found[HOUSEHOLD], *(each for each in found[MATCH] if each.column in classes.tied)]
     return tuple(map(tuple, found))
 
 
@@ -216,7 +220,7 @@ def _within_areas(setting: Setting, classes: Classes, patterns: Patterns, mixtur
         max_iterations=1,
         offsets=lambda groups, marginals: classes.offsets(inside, groups, marginals),
     )
-    return setting.columns.with_tied_cells(fitted.mixture)
+    return classes.with_tied_cells(fitted.mixture)
 
 
 def copies(columns: Columns, counts: Counts) -> tuple[int, ...]:

@@ -62,7 +62,7 @@ def among_housemates(setting: Setting, candidates: Candidates) -> Candidates:
     """What tells housemates apart may not depend on what they share, or the class could pass for duplicates."""
     columns, layout = setting.columns, setting.columns.layout
     own = set(layout.with_role(*PERSONAL, "sex", "initial")) - set(layout.with_role("full_name"))
-    return {c: parents for c, parents in candidates.items() if c not in own and c not in columns.tied}
+    return {c: parents for c, parents in candidates.items() if columns.field(c) not in own}
 
 
 def among_matches(setting: Setting, candidates: Candidates, others: Sequence[Conditional]) -> Candidates:

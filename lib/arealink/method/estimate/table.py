@@ -74,25 +74,6 @@ class Columns:
         exact = np.where(np.arange(len(fields)) < len(present), 1, marginals[:, self.starts[fields] + EXACT])
         return np.repeat(present[fields] * exact, self.sizes, axis=1)
 
-    @cached_property
-    def tied(self) -> list[int]:
-        """The columns in which housemates have the matches' distribution: the frequency bands of personal fields.
-
-        Housemates who agree on one mostly do so for a reason: they are twins, or a son is named for his father. So the
-        value is as rare as any person's, and its rarity does not speak for a match. They are too few to show that.
-        """
-        return [c for c in range(len(self.layout.fields), len(self.sizes)) if not self.shared[c]]
-
-    def tied_cells(self, layout: CellLayout) -> Ints:
-        """For each cell of a mixture, the cell whose value it takes: its own, unless its column is `tied`."""
-        tied = np.arange(layout.cell_start[-1])
-        for match, household in layout.component[[MATCH, HOUSEHOLD]].T[self.tied]:
-            tied[layout.cells(household)] = tied[layout.cells(match)]
-        return tied
-
-    def with_tied_cells(self, mixture: Mixture) -> Mixture:
-        return Mixture.from_cells(mixture.layout, mixture.cells()[:, self.tied_cells(mixture.layout)])
-
     def levels(self, pattern: Array) -> Levels:
         """[rows, columns], with MISSING for no value."""
         levels = np.empty((len(pattern), len(self.sizes)), np.uint8)
@@ -123,6 +104,18 @@ class Classes:
     """Among matches, among housemates and among other pairs: the columns that depend on other columns."""
     ignored: tuple[int, ...] = ()
     """Columns that are taken as missing, since they only copy another."""
+    tied: tuple[int, ...] = ()
+    """Columns in which a fit gives the housemates the matches' distribution."""
+
+    def tied_cells(self, layout: CellLayout) -> Ints:
+        """For each cell of a mixture, the cell whose value it takes: its own, unless its column is `tied`."""
+        tied = np.arange(layout.cell_start[-1])
+        for match, household in layout.component[[MATCH, HOUSEHOLD]].T[list(self.tied)]:
+            tied[layout.cells(household)] = tied[layout.cells(match)]
+        return tied
+
+    def with_tied_cells(self, mixture: Mixture) -> Mixture:
+        return Mixture.from_cells(mixture.layout, mixture.cells()[:, self.tied_cells(mixture.layout)])
 
     def heeded(self, levels: Levels) -> Levels:
         if self.ignored:

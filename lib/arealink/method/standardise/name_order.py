@@ -17,7 +17,7 @@ from arealink.method.odds import log_odds_of
 from arealink.method.standardise.roles import name
 from arealink.method.standardise.strings import has, on, sub
 
-_ITERATIONS, _SMOOTHING = 10, 0.5
+_ITERATIONS = 10
 _LEAST_NAMES = 3
 """A word is kept only if so many different names have it."""
 
@@ -30,11 +30,13 @@ class NameOrder:
     """For each word, the log of how much more often it belongs first than last."""
     turned: float
     """The log odds that a name is the other way round from most, before it is looked at."""
+    unseen: float = 0.0
+    """The leaning of any other word. In most countries a rare name is more often a surname."""
 
     def arrange(self, names: pa.Array) -> pa.Array:
         """Folded names in the usual order. A lone word that belongs last gains a title, which marks it as a surname."""
         plain, first, last = _ends(names)
-        leanings, words = np.append(self.leanings, 0), np.array(self.words, np.uint64)
+        leanings, words = np.append(self.leanings, self.unseen), np.array(self.words, np.uint64)
         of_first, of_last = (leanings[find(words, own)] for own in (first, last))
         names = on(names, plain & (first != last) & (self.turned + of_last - of_first > 0), _turned)
         return on(names, plain & (first == last) & (of_first < 0), lambda some: sub(some, r"^(\S+)$", r"MR \1"))
@@ -46,19 +48,23 @@ def infer_name_order(names: pa.Array) -> NameOrder:
     both = np.stack([start, end])[:, plain & (start != end)]
     example, word = number(both.ravel())
     (first, last), turned, rate = word.reshape(2, -1), np.zeros(both.shape[1]), 0.05
+    names = np.bincount(word, minlength=len(example))
     for _ in range(_ITERATIONS):
         as_first, as_last = (add_up(word, np.append(a, 1 - a), len(example)) for a in (1 - turned, turned))
-        of_first = _leaning(as_first[first] - (1 - turned), as_last[first] - turned)
-        of_last = _leaning(as_first[last] - turned, as_last[last] - (1 - turned))
+        rare = (as_first[names < _LEAST_NAMES].sum() + 1) / (names[names < _LEAST_NAMES].sum() + 2)
+        of_first = _leaning(as_first[first] - (1 - turned), as_last[first] - turned, rare)
+        of_last = _leaning(as_first[last] - turned, as_last[last] - (1 - turned), rare)
         turned = rate / (rate + (1 - rate) * np.exp(of_first - of_last))
         rate = float(np.clip(turned.sum() / max(len(turned), 1), 1e-6, 0.5))
-    kept = np.bincount(word, minlength=len(example)) >= _LEAST_NAMES
-    leanings = _leaning(as_first, as_last)[kept].round(2)
-    return NameOrder(tuple(both.ravel()[example][kept].tolist()), tuple(leanings.tolist()), float(log_odds_of(rate)))
+    kept = names >= _LEAST_NAMES
+    words, leanings = both.ravel()[example][kept], _leaning(as_first, as_last, rare)[kept].round(2)
+    turning, unseen = float(log_odds_of(rate)), round(float(log_odds_of(rare)), 2)
+    return NameOrder(tuple(words.tolist()), tuple(leanings.tolist()), turning, unseen)
 
 
-def _leaning(first: Floats, last: Floats) -> Floats:
-    return np.asarray(np.log((first.clip(0) + _SMOOTHING) / (last.clip(0) + _SMOOTHING)))
+def _leaning(first: Floats, last: Floats, rare: float) -> Floats:
+    """Each word gains one name's worth of the `rare` words' share of first places."""
+    return np.asarray(np.log((first.clip(0) + rare) / (last.clip(0) + 1 - rare)))
 
 
 def _ends(names: pa.Array) -> tuple[Flags, Hashes, Hashes]:
