@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from arealink.engines import Kept, Shuffled, Step, Total, added, listed, waiting
+from arealink.engines import Kept, Shuffled, Step, Total, added, listed, relays, waiting
 from arealink.engines.cluster import count_cores
 from arealink.engines.local import LocalEngine
 from arealink.engines.spark import SparkEngine
@@ -71,6 +71,24 @@ def test_a_task_gets_just_what_it_declares_in_the_order_sent_and_every_task_runs
         (3, {}),
     ]
     assert engine.run([Step("nothing", 0, send)]).get(SEEN, None) is None
+
+
+def test_rows_that_are_relayed_between_many_tasks_arrive_as_if_sent_directly(engine, folder, monkeypatch):
+    def send(task, _):
+        values = np.arange(6) + 10 * task
+        yield from SENT.scatter(table_of(value=values), values % 4)
+        yield SENT.to(3, table_of(value=-values[1:2]))
+        yield KEPT.part(table_of(value=values[:1]))
+
+    steps = [Step("send", 3, send, writes=[SENT, KEPT]), Step("receive", 4, seeing(), [SENT, KEPT], [SEEN], light=True)]
+    monkeypatch.setattr(relays, "MANY_TASKS", 3)
+    assert [step.tasks for step in relays.with_relays(steps)] == [3, 4, 4]
+    assert engine.run(steps, folder)[SEEN] == [
+        (0, {"sent": [0, 4, 12, 20, 24], "kept": [0]}),
+        (1, {"sent": [1, 5, 13, 21, 25], "kept": [10]}),
+        (2, {"sent": [2, 10, 14, 22], "kept": [20]}),
+        (3, {"sent": [3, -1, 11, 15, -11, 23, -21]}),
+    ]
 
 
 def test_a_committed_dataset_is_read_by_task_or_part_by_part_and_by_the_driver(engine, folder):

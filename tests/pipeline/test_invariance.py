@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from arealink.engines import relays
 from arealink.method import partitions, tasks
 from arealink.pipeline.score import regroup
 from arealink.runs.finished import Finished
@@ -39,6 +40,7 @@ def tangled(data):
 @pytest.mark.parametrize("cardinality", [*CARDINALITIES, "deduplication"])
 def test_neither_row_order_nor_partitions_change_anything(tangled, tmp_path, monkeypatch, cardinality):
     monkeypatch.setattr(partitions, "LOCALITY_RECORDS", 250)
+    monkeypatch.setattr(relays, "MANY_TASKS", 8)
     dedupe = cardinality == "deduplication"
     tables, config = ([pa.concat_tables(tangled)], {}) if dedupe else (tangled, {"cardinality": cardinality})
     whole = run(*[*tables, None][:2], census(**config, work={"partitions": 1}), tmp_path / "whole")

@@ -1,7 +1,7 @@
 """What steps read and write: datasets with a name and a schema, and small totals for the driver."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -29,6 +29,13 @@ class Output(NamedTuple):
     value: Any
     task: int = 0
 
+    def by_task(self) -> Iterator["Output"]:
+        """Itself or, if its value is `Addressed`, a table for each task."""
+        if isinstance(self.value, Addressed):
+            yield from (Output(self.of, table, task) for task, table in self.value.pieces())
+        else:
+            yield self
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -54,6 +61,31 @@ class Dataset:
         return table
 
 
+@dataclass(frozen=True)
+class Addressed:
+    """Rows for many tasks: row `rows[i]` of a table (by default row i), with item i of `more` columns, is for task
+    `to[i]`."""
+
+    table: pa.Table
+    to: Ints
+    rows: Ints | None
+    more: Mapping[str, Array]
+
+    def pieces(self) -> Iterator[tuple[int, pa.Table]]:
+        """Each task that has rows, with those in order."""
+        sizes = np.bincount(self.to)
+        order = np.argsort(self.to.astype(np.min_scalar_type(len(sizes))), kind="stable")  # small integers sort fastest
+        table, ends = self.table.combine_chunks(), np.cumsum(sizes)
+        tasks, starts = np.flatnonzero(sizes), ends - sizes
+        # Small pieces are taken together and then sliced, or with many tasks the calls would cost more than the rows.
+        for some in np.split(tasks, np.flatnonzero(np.diff(starts[tasks] // _TAKEN_ROWS)) + 1) if len(tasks) else ():
+            items = order[starts[some[0]] : ends[some[-1]]]
+            taken = take(table, items if self.rows is None else self.rows[items])
+            taken = with_columns(taken, **{name: column[items] for name, column in self.more.items()})
+            pieces = zip(some.tolist(), (starts[some] - starts[some[0]]).tolist(), sizes[some].tolist(), strict=True)
+            yield from ((task, taken.slice(start, size)) for task, start, size in pieces)
+
+
 class Shuffled(Dataset):
     """Rows that one step sends to the tasks of a later one. They last for one call of `Engine.run`."""
 
@@ -61,19 +93,9 @@ class Shuffled(Dataset):
         return Output(self, self.check(table), task)
 
     def scatter(self, table: pa.Table, to: Ints, rows: Ints | None = None, **more: Array) -> Iterator[Output]:
-        """Send row `rows[i]` of a table (by default row i), and item i of `more` columns, to task `to[i]`, in order."""
-        sizes = np.bincount(to)
-        order = np.argsort(to.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort, for small integers
-        table, ends = table.combine_chunks(), np.cumsum(sizes)
+        """Send rows as `Addressed` describes."""
         self.check(with_columns(table.slice(0, 0), **{name: column[:0] for name, column in more.items()}))
-        tasks, starts = np.flatnonzero(sizes), ends - sizes
-        # Small pieces are taken together and then sliced, or with many tasks the calls would cost more than the rows.
-        for some in np.split(tasks, np.flatnonzero(np.diff(starts[tasks] // _TAKEN_ROWS)) + 1) if len(tasks) else ():
-            items = order[starts[some[0]] : ends[some[-1]]]
-            taken = take(table, items if rows is None else rows[items])
-            taken = with_columns(taken, **{name: column[items] for name, column in more.items()})
-            pieces = zip(some.tolist(), (starts[some] - starts[some[0]]).tolist(), sizes[some].tolist(), strict=True)
-            yield from (Output(self, taken.slice(start, size), task) for task, start, size in pieces)
+        yield Output(self, Addressed(table, to, rows, more))
 
 
 @dataclass(frozen=True)

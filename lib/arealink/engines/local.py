@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from arealink.engines.datasets import Kept, Output, Shuffled, Stored, Total, new_id, write_part
+from arealink.engines.relays import with_relays
 from arealink.engines.steps import Outputs, Step, make_folders, passed_on, with_parts_written
 from arealink.engines.waiting import Piece, Waiting
 from arealink.files.storage import Folder
@@ -32,7 +33,7 @@ class LocalEngine:
     """Whether to show no progress."""
 
     def run(self, steps: Sequence[Step], folder: Folder | None = None) -> Outputs:
-        make_folders(steps, folder)
+        make_folders(steps := with_relays(steps), folder)
         totals: dict[str, list[Any]] = defaultdict(list)
         sent: dict[tuple[str, int], list[Any]] = defaultdict(list)
         waiting, pool = Waiting(folder), ThreadPoolExecutor(self.cores)

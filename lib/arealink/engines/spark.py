@@ -19,6 +19,7 @@ from arealink.engines.cluster import count_cores, explained_faults, is_connect
 from arealink.engines.datasets import BLOCKS, Dataset, Kept, Part, Stored, Total, new_id, pack
 from arealink.engines.jvm import hadoop_files
 from arealink.engines.local import LocalEngine
+from arealink.engines.relays import with_relays
 from arealink.engines.shuffle import (
     COLUMNS,
     FAN_IN,
@@ -77,7 +78,7 @@ class SparkEngine:
 
     def run(self, steps: Sequence[Step], folder: Folder | None = None, frame: DataFrame | None = None) -> Outputs:
         """With a `frame`, the one step has a task for each of its partitions, whose inputs are its Arrow batches."""
-        steps = [step for step in steps if step.tasks]
+        steps = with_relays([step for step in steps if step.tasks])
         place = folder or next((each.folder for step in steps for each in step.reads if isinstance(each, Stored)), None)
         call = _Call(self, steps, folder, place is not None and self.opens(place.uri))
         if not call.spark_writes:

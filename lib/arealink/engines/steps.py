@@ -64,7 +64,7 @@ class Step:
             if isinstance(output.of, Total):
                 totals[output.of].append(output.value)
             else:
-                yield output
+                yield from output.by_task()
         yield from (total.of(total.merge(values)) for total, values in totals.items())
 
     def gather(self, task: int, sent: Iterable[tuple[str, pa.Table | Part]], folder: Folder | None) -> Inputs:

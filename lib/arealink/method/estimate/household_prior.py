@@ -80,13 +80,11 @@ def learn_household_prior(columns: Columns, counts: Counts, guess: Mixture) -> H
     """Fit the one class `guess` to the personal fields of housemates within a file, if there are enough of them.
 
     A pair that agrees on every personal field may be one person listed twice, and is left out. So it takes two
-    such fields, or no junior would remain. Housemates of two surnames are left out too: the mixture takes them for
-    neighbours, and they would make juniors and twins seem rarer in a family than they are.
+    such fields, or no junior would remain.
     """
     personal, levels = columns.layout.with_role(*PERSONAL), columns.levels(counts.pattern)
     different = _differ(columns, levels, personal)
     usable = different.any(axis=1) & ((levels[:, personal] != MISSING).sum(axis=1) >= 2)
-    usable &= (levels[:, columns.layout.with_role("surname")[:1]] != DIFFERENT).all(axis=1)
     if counts.count[usable].sum() < FEWEST_PAIRS:
         return None
     levels[:, columns.shared] = MISSING  # households were found by these
