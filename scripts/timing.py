@@ -1,11 +1,13 @@
 """The time and memory of a whole process, under Linux, for the benchmarks."""
 
+import multiprocessing
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +41,12 @@ def driver_peaks(submit: int) -> tuple[float, float]:
 
 
 def timed(*command: object, **environment: str) -> Timed:
+    """A process inherits its parent's peak memory, and a benchmark's may be large. So a fresh one is the parent."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(_timed, command, environment).result()
+
+
+def _timed(command: tuple[object, ...], environment: dict[str, str]) -> Timed:
     start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
         variables = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", **environment}

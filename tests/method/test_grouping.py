@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from arealink.method.grouping import order_of
+from arealink.method.hashing import number_hashes
 
 RNG = np.random.default_rng(0)
 HASHES = RNG.integers(0, 1 << 64, 5000, np.uint64)
@@ -20,3 +23,10 @@ HASHES = RNG.integers(0, 1 << 64, 5000, np.uint64)
 )
 def test_order_of_is_numpys_stable_argsort(keys):
     assert (order_of(keys) == np.argsort(keys, kind="stable")).all()
+
+
+@given(st.lists(st.sampled_from([0, 16, 1 << 8, 3 << 8, 1 << 40, 1 << 63]) | st.integers(0, 2**64 - 1)))
+def test_hashes_are_numbered_in_the_order_in_which_they_first_occur(hashes):
+    first, numbers = number_hashes(np.array(hashes, np.uint64))
+    distinct = list(dict.fromkeys(hashes))
+    assert first.tolist() == list(map(hashes.index, distinct)) and numbers.tolist() == list(map(distinct.index, hashes))

@@ -80,8 +80,8 @@ def linked(simulation, tmp_path_factory):
         {
             **dict.fromkeys(simulation.census.column_names),
             **{"id": name, "first_name": AWKWARD_NAMES[k % 3], "last_name": f"QUARRINGDON{'XYZWVUT'[k] * 4}"},
-            **{name: simulation.census[name][40 * k].as_py() for name in ("area", "zip", "dob", "street", "sex")},
-            **{"house_number": str(9000 + 111 * k), "phone": f"61755{k}{k}{k}42"},
+            **{name: simulation.census[name][40 * k].as_py() for name in ("area", "zip", "street", "sex")},
+            **{"dob": f"196{k}-03-1{k}", "house_number": str(9000 + 111 * k), "phone": f"61755{k}{k}{k}42"},
         }
         for k, name in enumerate(AWKWARD_IDS)
     ]

@@ -92,7 +92,11 @@ def test_the_queue_mends_more_than_doubtful_pairs_at_random(run):
 
     before, first = wrong(), asked(run, {})[:20]
     doubtful = sorted(pair for pair, row in run.pairs().items() if 0.01 <= row["probability"] <= 0.99)
-    run.link(run.sheet(run.true_labels(doubtful[k] for k in np.random.default_rng(0).permutation(len(doubtful))[:20])))
-    at_random = wrong()
+    at_random = []
+    for seed in range(3):
+        run.link(
+            run.sheet(run.true_labels(doubtful[k] for k in np.random.default_rng(seed).permutation(len(doubtful))[:20]))
+        )
+        at_random.append(wrong())
     run.link(run.sheet(run.true_labels(first)))
-    assert wrong() < at_random and wrong() <= before - 6
+    assert wrong() < np.mean(at_random) and wrong() <= before - 6

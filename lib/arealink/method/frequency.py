@@ -14,7 +14,7 @@ from arealink.method.arrays import Floats, Hashes, Ints
 from arealink.method.compare.encode import all_codes
 from arealink.method.compare.layout import BANDS, Layout
 from arealink.method.grouping import add_up, find, number
-from arealink.method.hashing import combine
+from arealink.method.hashing import combine, number_hashes
 from arealink.method.households import LARGEST
 from arealink.method.tables import to_numpy, with_columns
 
@@ -81,8 +81,8 @@ def with_bands(
         rows, f = np.divmod(np.flatnonzero(codes[:, (columns := layout.columns_of(field))]), len(columns))
         f = np.array(columns)[f]
         values = codes[rows, f]
-        example, value = number(combine(locality[rows] + 1, values))
-        once = number(household[rows] * len(example) + value)[0]
+        example, value = number_hashes(combine(locality[rows] + 1, values))
+        once = number_hashes(combine(household[rows] * len(example) + value + 1))[0]
         place, own = locality[rows[example]], source[rows[once]]
         by_source = (add_up(value[once[own == s]], None, len(example)) for s in np.flatnonzero(np.bincount(own)))
         counts = reduce(np.maximum, by_source, np.zeros(len(example)))

@@ -3,12 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from arealink.method.arrays import Array, Hashes, Ints
+from arealink.method.arrays import Array, Flags, Hashes, Ints
 from arealink.method.compiled import compiled, inner
+from arealink.method.grouping import find
 from arealink.method.tables import text_bytes, to_numpy, whole
 
 LOTS = 1 << 30
 """Each record draws a `lot` below this, by which tasks sample it whatever the partitions."""
+_FILLED = np.uint64(8)
+"""Every kind of hash fills its bits from this one up."""
 
 
 def hash_text(column: pa.Array | pa.ChunkedArray) -> Hashes:
@@ -29,9 +32,26 @@ def combine(*columns: Array, salt: int = 0) -> Hashes:
     return hashes
 
 
+def number_hashes(hashes: Hashes) -> tuple[Ints, Ints]:
+    """As `grouping.number`, but in the order in which they first occur, which takes a third as long."""
+    first, numbers = np.empty((2, len(hashes)), np.int64)
+    found = _number(hashes, np.zeros(2 << len(hashes).bit_length(), np.uint32), first, numbers)
+    return first[:found], numbers
+
+
+def among_hashes(hashes: Hashes, wanted: Hashes) -> Flags:
+    """Whether each hash is one of the sorted `wanted`. Few are, so most are ruled out by their last bits alone."""
+    mask = np.uint64((16 << len(wanted).bit_length()) - 1)
+    possible = np.zeros(int(mask) + 1, bool)
+    possible[wanted >> _FILLED & mask] = True
+    found: Flags = possible[hashes >> _FILLED & mask]
+    found[found] = find(wanted, hashes[found]) >= 0
+    return found
+
+
 def share_out(hashes: Hashes, tasks: int) -> Ints:
-    """A task for each hash, from bits that every kind of hash fills."""
-    return ((hashes >> np.uint64(8) & np.uint64(0xFFFFFFFF)) * np.uint64(tasks) >> np.uint64(32)).view(np.int64)
+    """A task for each hash."""
+    return ((hashes >> _FILLED & np.uint64(0xFFFFFFFF)) * np.uint64(tasks) >> np.uint64(32)).view(np.int64)
 
 
 def lots_of(id_hash: Hashes) -> Array:
@@ -65,3 +85,18 @@ def _fold(hashes: Hashes, column: Hashes) -> None:
     for row in range(len(hashes)):
         present = hashes[row] != 0 and column[row] != 0
         hashes[row] = mix(hashes[row] * np.uint64(0x9E3779B97F4A7C15) + column[row]) if present else np.uint64(0)
+
+
+@compiled
+def _number(hashes: Hashes, table: Array, first: Ints, numbers: Ints) -> int:
+    """The hash `table` holds one more than the first row of each hash."""
+    found, last = 0, np.uint64(len(table) - 1)
+    for row in range(len(hashes)):
+        slot = hashes[row] >> _FILLED & last
+        while table[slot] and hashes[table[slot] - 1] != hashes[row]:
+            slot = slot + np.uint64(1) & last
+        if table[slot]:
+            numbers[row] = numbers[table[slot] - 1]
+        else:
+            table[slot], first[found], numbers[row], found = row + 1, row, found, found + 1
+    return found

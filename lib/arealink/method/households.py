@@ -6,8 +6,8 @@ from arealink.method.arrays import Flags, Floats, Hashes, Ints
 from arealink.method.compare.encode import BAND_BITS
 from arealink.method.compare.layout import Layout
 from arealink.method.graph import components
-from arealink.method.grouping import add_up, number
-from arealink.method.hashing import combine
+from arealink.method.grouping import add_up
+from arealink.method.hashing import combine, number_hashes
 from arealink.spec.field import PERSONAL
 
 LARGEST = 16
@@ -58,7 +58,7 @@ def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes
         return rows
     leaders = []
     for key in keys:
-        example, group = number(key)
+        example, group = number_hashes(key)
         leaders.append(np.where(key != 0, example[group], rows))
     household = components(len(rows), np.tile(rows, len(keys)), np.concatenate(leaders))
     crowded = np.flatnonzero(np.bincount(household)[household] > LARGEST)
@@ -69,7 +69,7 @@ def find_households(layout: Layout, codes: Hashes, within: Hashes, given: Hashes
     crowded, person = crowded[too_many], person[too_many]
     surname = [codes[crowded, f] >> BAND_BITS for f in layout.with_role("surname")[:1]]
     family = combine(household[crowded] + 1, *surname)
-    example, group = number(family)
+    example, group = number_hashes(family)
     small = (_people_with(group, person) <= LARGEST) & (family != 0)
     household[crowded] = components(len(rows), crowded[small], crowded[example[group]][small])[crowded]
     return household
@@ -80,5 +80,5 @@ def _people_with(group: Ints, person: Hashes) -> Floats:
 
     It is the inverse of the chance that two of its records say the same, to which a few mistyped ones add little.
     """
-    same = number(combine(group + 1, person))[1]
+    same = number_hashes(combine(group + 1, person))[1]
     return np.asarray(np.bincount(group)[group] ** 2 / add_up(group, np.bincount(same)[same], 0)[group])

@@ -220,3 +220,10 @@ def test_where_the_fields_cannot_part_the_classes_any_link_may_be_false(town):
     summary = arealink.link(left, right, {"id": "id", "passes": passes, "fields": fields}).summary
     assert summary["errors"]["false_links"]["high"] == summary["links"] > 0
     assert summary["errors"]["missed_links"]["high"] is None
+
+
+def test_a_rare_name_tells_a_match_from_a_stranger_but_not_from_a_relative(town, tmp_path):
+    arealink.link(*town[:2], census(), out=tmp_path)
+    rows = pd.read_csv(tmp_path / "parameters.csv", dtype={"area": str}).query("field == 'first_name frequency'")
+    bands = rows.pivot_table("probability", ["area", "level"], "class")
+    assert np.allclose(bands.household, bands.match) and (bands.match > 3 * bands.other)[:, "very rare"].any()

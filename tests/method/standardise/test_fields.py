@@ -247,6 +247,12 @@ def test_a_file_shows_which_of_its_names_have_the_family_name_first():
     assert read({"role": "surname", "part": "surname"}, names)[0] == [*(b for _, b in people), "NAGY", None]
 
 
+def test_a_lone_name_that_the_file_has_not_seen_goes_where_its_rare_names_do():
+    families = [f"KO{a}{b}ICS" for a in "BDFGL" for b in "AEIOU"]
+    names = [f"{('ANNA', 'BORIS')[k % 2]} {family}" for k, family in enumerate(families)] + ["ULLOR"]
+    assert [read({"role": "text", "part": part}, names)[0][-1] for part in ("given", "surname")] == [None, "ULLOR"]
+
+
 def test_a_post_office_box_and_a_rural_route_have_one_spelling():
     assert set(read("address", ["P.O. Box 7", "Post Office Box 7", "POB 7", "PO BOX #7"])[0]) == {"PO BOX 7"}
     assert set(read("address", ["Rural Route 2 Box 5", "R.R. 2, Box 5", "RR2 Box 5"])[0]) == {"RR 2 BOX 5"}

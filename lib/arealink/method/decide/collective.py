@@ -19,8 +19,7 @@ from arealink.method.decide.rivals import LARGEST_LOG_WEIGHT
 from arealink.method.decide.rules import CONFIRMED
 from arealink.method.estimate.fitted import Pool, person_weight
 from arealink.method.estimate.table import Columns
-from arealink.method.grouping import number
-from arealink.method.hashing import combine
+from arealink.method.hashing import combine, number_hashes
 
 CELLS = 32
 """Every term has 16 cells for pairs whose households link, and 16 for the rest."""
@@ -110,7 +109,7 @@ class PairFeatures:
 def features_of(columns: Columns, pool: Pool, evidence: Evidence) -> PairFeatures:
     household_status = evidence.household_status[:, 0] * len(HOUSEHOLD_STATUSES) + evidence.household_status[:, 1]
     codes = evidence.pattern.T.astype(np.uint64) + np.uint64(1)
-    example, kind = number(combine(*codes, np.where(evidence.together, 99, household_status + 1)))
+    example, kind = number_hashes(combine(*codes, np.where(evidence.together, 99, household_status + 1)))
     pattern, together = evidence.pattern[example], evidence.together[example]
     state = states(columns.layout, pattern).T
     rough = _ROUGH[state]

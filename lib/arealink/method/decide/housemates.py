@@ -5,8 +5,8 @@ import numpy as np
 from arealink.method.arrays import Flags, Floats, Ints
 from arealink.method.compare.comparer import tiled
 from arealink.method.compare.tile import Pairs
-from arealink.method.grouping import add_up, find, number, order_of, runs
-from arealink.method.hashing import combine
+from arealink.method.grouping import add_up, number, order_of
+from arealink.method.hashing import combine, number_hashes
 
 ALONE, UNLINKED, LINKED = range(3)
 """A record's household status: it has no housemates, none of them links, or one does."""
@@ -37,14 +37,10 @@ def together(ends: Ints, households: Ints, likely: Flags) -> Flags:
         np.where(turned, own.T[::-1], own.T) for own in (ends, households)
     )
 
-    def likely_edges(a: Ints, b: Ints, rows: Ints) -> Ints:
-        keys = np.sort(combine(a[likely] + 1, b[likely] + 1))
-        starts, sizes = runs(keys)
-        wanted = combine(a[rows] + 1, b[rows] + 1)
-        order = order_of(wanted)  # a sorted search stays in the cache
-        counts = np.empty(len(rows), np.int64)
-        counts[order] = np.append(sizes, 0)[find(keys[starts], wanted[order])]
-        return counts
+    def likely_edges(a: Ints, b: Ints, rows: Ints) -> Floats:
+        keys = number_hashes(combine(*(np.append(own[likely], own[rows]) + 1 for own in (a, b))))[1]
+        counted, wanted = np.split(keys, [len(keys) - len(rows)])
+        return add_up(counted, None, len(keys))[wanted]
 
     between = likely_edges(left_household, right_household, np.arange(len(left)))
     rows = np.flatnonzero((between > likely) & (left_household != right_household))

@@ -59,7 +59,7 @@ class Anchors:
         columns, marginals = self.setting.columns, mixture.marginals()
         parts = np.zeros((3, *states.shape))
         for slot, classes in enumerate(([MATCH], [HOUSEHOLD], list(range(OTHER, mixture.classes)))):
-            klass = passes * (slot == OTHER)
+            klass = (passes * (slot == OTHER)).astype(np.int8)
             for c in range(len(columns.sizes)):
                 table = np.log(np.column_stack([marginals[0, classes, columns.span(c)], np.ones(len(classes))]))
                 parts[slot, c] = table[klass, states[c]]

@@ -98,7 +98,7 @@ def fit_areas(
             pool.within.sizes, pool.within.interactions, shares, pool.within.tables.repeat(len(own), axis=0)
         )
         worth = (ALONE if options.areas == "separate" else SHARE_MATCHES) / np.maximum(expected[:, :1], 1)
-        offsets = partial(pool.classes.offsets, patterns)
+        offsets = pool.classes.offsets(patterns)
         if saved is not None:
             begin = saved.take(own)
             if relearn:
@@ -120,8 +120,9 @@ def fit_areas(
             tolerance=TOLERANCE,
             accelerate=False,
             offsets=offsets,
+            tied=pool.classes.tied_cells(begin.layout),
         )
-        yield _summary(own, replace(result, mixture=pool.classes.with_tied_cells(result.mixture)), fitted=True)
+        yield _summary(own, result, fitted=True)
 
 
 def every_area(pool: Pool, areas: int, parts: Sequence[AreaFits]) -> AreaFits:

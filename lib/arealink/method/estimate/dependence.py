@@ -98,38 +98,46 @@ def states_of(levels: Levels, sizes: Sequence[int]) -> Levels:
 
 
 def log_ratios(
-    conditionals: Sequence[Conditional], states: Levels, klass: Ints, marginals: Floats, group: Ints | None = None
+    conditionals: Sequence[Conditional], states: Levels, klass: Ints, marginals: Floats, spans: Ints | None = None
 ) -> Floats:
     """[rows]: the log of how much likelier each row is in its class than if these columns were independent.
 
     `marginals` [groups, classes, all levels] are the mixture's. Where they differ from a conditional's own, as an
-    area's do, they tilt its base. Rows are sorted by `group`, or are all of the first.
+    area's do, they tilt its base. `spans` [groups, 2] are each group's first row and its end. Other rows get 0.
     """
-    total, group = np.zeros(len(klass)), np.zeros(len(klass), np.int32) if group is None else group
+    total, spans = np.zeros(len(klass)), np.array([[0, len(klass)]]) if spans is None else spans
     for each in conditionals:
         tilt = marginals[:, :, each.first_level : each.first_level + each.base.shape[1]] / each.margin
-        table = each.probabilities.reshape(len(each.base), -1, each.base.shape[1])
-        _add_ratios(each.cells(states, klass), group.astype(np.int32, copy=False), table, each.margin, tilt, total)
+        table, columns = each.probabilities.reshape(-1, each.base.shape[1]), np.array([*each.parents, each.column])
+        _add_ratios(states, klass, spans, columns, np.array(each.shape[1:]), table, each.margin, tilt, total)
     return total
 
 
 @compiled
-def _add_ratios(cells: Ints, group: Ints, table: Floats, margin: Floats, tilt: Floats, total: Floats) -> None:
-    """Each cell's ratio is worked out once for each group that has it."""
-    classes, strata, levels = table.shape
-    done, ratio = np.full(classes * strata * (levels + 1), -1, np.int32), np.empty(classes * strata * (levels + 1))
-    for row in range(len(cells)):
-        cell, own = cells[row], group[row]
-        if done[cell] != own:
-            stratum, level = divmod(cell, levels + 1)
-            klass, stratum = divmod(stratum, strata)
-            done[cell], ratio[cell] = own, 0.0
-            if level < levels:
+def _add_ratios(
+    states: Levels, klass: Ints, spans: Ints, columns: Ints, shape: Ints, table: Floats, margin: Floats, tilt: Floats,
+    total: Floats,
+) -> None:  # fmt: skip
+    """`columns` are the parents and then the column itself, and `table` is by class and parents' states, and by level.
+
+    Each cell's ratio is worked out once for each group that has it.
+    """
+    own, levels = states[columns[-1]], table.shape[1]
+    done, ratio = np.full(table.size, -1, np.int32), np.empty(table.size)
+    for group in range(len(spans)):
+        for row in range(np.uint64(spans[group, 0]), np.uint64(spans[group, 1])):
+            level, stratum = own[row], np.int64(klass[row])
+            if level == levels:
+                continue
+            for k in range(len(columns) - 1):
+                stratum = stratum * shape[k] + states[np.uint64(columns[k]), row]
+            cell = np.uint64(stratum * levels + level)
+            if done[cell] != group:
                 mass = 0.0
                 for other in range(levels):
-                    mass += table[klass, stratum, other] * tilt[own, klass, other]
-                ratio[cell] = np.log(table[klass, stratum, level] / (margin[klass, level] * mass))
-        total[row] += ratio[cell]
+                    mass += table[stratum, other] * tilt[group, klass[row], other]
+                done[cell], ratio[cell] = group, np.log(table[stratum, level] / (margin[klass[row], level] * mass))
+            total[row] += ratio[cell]
 
 
 @dataclass(frozen=True)

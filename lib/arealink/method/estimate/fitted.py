@@ -37,7 +37,7 @@ def class_logs(
 ) -> Floats:
     """[rows, 3]: the log of each row's share as a match, as housemates and as another pair. `group` is sorted."""
     patterns = classes.patterns(columns, passes, levels, np.ones(len(levels)), group)
-    offsets = classes.offsets(patterns, np.arange(mixture.groups), mixture.marginals())
+    offsets = classes.offsets(patterns)(np.arange(mixture.groups), mixture.marginals())
     return log_joint(mixture, replace(patterns, offsets=offsets))
 
 

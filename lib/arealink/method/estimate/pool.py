@@ -78,10 +78,7 @@ def fit_pool(
     posterior = np.clip(probability_of(Closeness(setting).log_odds(patterns.levels)), least, most)
 
     housemates = _housemates(setting, households, within_files)
-    # Housemates who agree mostly do so for a reason: they share an address, or a son is named for his father. So the
-    # value is as rare as any person's, and they take the matches' frequency bands. But where no file shows how common
-    # such relatives are, rarity is all that parts them from matches, and their bands must stay their own.
-    classes = replace(classes, tied=tuple(range(len(layout.fields), len(columns.sizes))) if housemates else ())
+    classes = replace(classes, tied=_tied(setting) if housemates else ())
     seeming = add_up(passes, pairs * posterior, len(layout.passes))
     prior = guesses.prior(setting, guesses.typical(setting), housemates, seeming)
     assert prior.centre is not None
@@ -91,7 +88,7 @@ def fit_pool(
     for iteration in range(spec.model.max_iterations):
         # The E step. At first the probability of a match is that by rarity alone.
         mixture, before = steps.mixture, posterior
-        logs = steps.logs + classes.offsets(patterns, np.arange(1), mixture.marginals()) - patterns.offsets
+        logs = steps.logs + classes.offsets(patterns)(np.arange(1), mixture.marginals()) - patterns.offsets
         posterior = np.clip(probability_of(match_log_odds(logs)), least, most) if iteration else posterior
         weights = pairs[:, None] * _divided(posterior, logs) + spec.model.delta * (patterns.classes >= 0)
 
@@ -147,6 +144,18 @@ def _housemates(setting: Setting, households: bool, within_files: Counts) -> Hou
     distinct = within_files.take(np.isin(within_files.passes, np.compress(once, pairing.sources)) & households)
     guess, groups = guesses.typical(setting), [*guesses.interactions(setting), *housemate_interactions(setting.columns)]
     return learn_household_prior(setting.columns, distinct, Mixture.from_marginals([1], [guess[HOUSEHOLD]], [groups]))
+
+
+def _tied(setting: Setting) -> tuple[int, ...]:
+    """The columns in which housemates that have a `HouseholdPrior` take the matches' distribution: the frequency bands.
+
+    Housemates who agree mostly do so for a reason: they share an address, or a son is named for his father. So the
+    value is as rare as any person's, and bands of their own would differ only by noise. But then only their number
+    parts such relatives from matches. It must be known: from the prior, and from a pass that proposes all housemates.
+    """
+    columns = setting.columns
+    counted = any(columns.shared[list(key)].all() for key in setting.passes)
+    return tuple(range(len(columns.layout.fields), len(columns.sizes))) if counted else ()
 
 
 @dataclass(frozen=True)
@@ -210,7 +219,7 @@ def _within_areas(setting: Setting, classes: Classes, patterns: Patterns, mixtur
         return mixture
     inside = patterns.take(np.flatnonzero(rows))
     pairs = np.maximum(inside.counts.sum(), 1)
-    fitted = fit(
+    return fit(
         inside,
         mixture,
         prior=prior,
@@ -218,9 +227,9 @@ def _within_areas(setting: Setting, classes: Classes, patterns: Patterns, mixtur
         label_weight=setting.spec.model.label_weight,
         delta=setting.spec.model.delta,
         max_iterations=1,
-        offsets=lambda groups, marginals: classes.offsets(inside, groups, marginals),
-    )
-    return classes.with_tied_cells(fitted.mixture)
+        offsets=classes.offsets(inside),
+        tied=classes.tied_cells(mixture.layout),
+    ).mixture
 
 
 def copies(columns: Columns, counts: Counts) -> tuple[int, ...]:

@@ -34,7 +34,7 @@ def carry_over(setting: Setting, pool: Pool, counts: Counts, key_present: Floats
 def with_own_shares(classes: Classes, mixture: Mixture, patterns: Patterns, prior: Floats) -> Mixture:
     """EM on each group's class shares alone. `prior` [groups, classes] are pseudo-counts, all above 0."""
     assert patterns.classes is not None
-    offsets = classes.offsets(patterns, np.arange(mixture.groups), mixture.marginals())
+    offsets = classes.offsets(patterns)(np.arange(mixture.groups), mixture.marginals())
     even = replace(mixture, shares=np.full(mixture.shares.shape, 1 / mixture.classes))
     logs = log_joint(even, replace(patterns, offsets=offsets))
     likelihood = np.exp(logs - logs.max(axis=1, keepdims=True))

@@ -5,6 +5,7 @@ field agrees exactly. Its classes are the matches, the housemates, and then the 
 key distorts its non-matches, but its matches are just those matches whose pattern has the key.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from arealink.method.compare.comparer import further_levels
 from arealink.method.compare.layout import ABSENT, BANDS, EXACT, FIRST_BAND, Layout
 from arealink.method.compiled import compiled
 from arealink.method.estimate.dependence import Conditional, log_ratios, states_of
-from arealink.method.mixture import MISSING, Mixture, Patterns
+from arealink.method.mixture import MISSING, Patterns
 from arealink.method.mixture.cells import CellLayout
 
 MATCH, HOUSEHOLD, OTHER = 0, 1, 2
@@ -114,9 +115,6 @@ class Classes:
             tied[layout.cells(household)] = tied[layout.cells(match)]
         return tied
 
-    def with_tied_cells(self, mixture: Mixture) -> Mixture:
-        return Mixture.from_cells(mixture.layout, mixture.cells()[:, self.tied_cells(mixture.layout)])
-
     def heeded(self, levels: Levels) -> Levels:
         if self.ignored:
             levels = levels.copy()
@@ -137,17 +135,21 @@ class Classes:
         offsets = np.log(np.maximum(self.key_present, 1e-9))[:, None] * [1.0, 1.0, 0.0]
         return Patterns(levels, counts, columns.sizes, classes, offsets[passes], group=group)
 
-    def offsets(self, patterns: Patterns, groups: Ints, marginals: Floats) -> Floats:
-        """[rows, 3]: the patterns' offsets, with the dependence added for the rows of some `groups` (ascending), whose
-        `marginals` are [groups, classes, all levels]."""
+    def offsets(self, patterns: Patterns) -> Callable[[Ints, Floats], Floats]:
+        """A function that gives the patterns' offsets [rows, 3], with the dependence added for the rows of some groups.
+
+        It takes those groups, and their marginals [groups, classes, all levels].
+        """
         assert patterns.classes is not None and patterns.offsets is not None
-        group = np.zeros(len(patterns), np.int32) if patterns.group is None else patterns.group
-        place = np.full(max(group.max(initial=0), groups.max()) + 1, -1, np.int32)
-        place[groups] = np.arange(len(groups))
-        rows = slice(None) if (place >= 0).all() else np.flatnonzero(place[group] >= 0)
-        states, offsets = states_of(patterns.levels[rows], patterns.sizes), patterns.offsets.copy()
-        for slot, conditionals in enumerate(self.dependence):
-            klass = np.maximum(patterns.classes[rows, slot] - slot, 0)
-            own = marginals[:, slot : slot + 1 if slot < OTHER else None]
-            offsets[rows, slot] += log_ratios(conditionals, states, klass, own, place[group[rows]])
-        return offsets
+        states, plain = states_of(patterns.levels, patterns.sizes), patterns.offsets
+        only, passes = np.zeros(len(patterns), np.int8), (patterns.classes[:, OTHER] - OTHER).clip(0).astype(np.int8)
+
+        def with_dependence(groups: Ints, marginals: Floats) -> Floats:
+            starts, offsets = patterns.group_starts(groups.max() + 1), plain.copy()
+            spans = np.stack([starts[groups], starts[groups + 1]], axis=1)
+            for slot, conditionals in enumerate(self.dependence):
+                klass, own = (only, marginals[:, slot : slot + 1]) if slot < OTHER else (passes, marginals[:, OTHER:])
+                offsets[:, slot] += log_ratios(conditionals, states, klass, own, spans)
+            return offsets
+
+        return with_dependence

@@ -28,7 +28,7 @@ from arealink.method.estimate.table import Columns
 from arealink.method.frequency import with_bands
 from arealink.method.graph import components
 from arealink.method.grouping import distinct_sorted, find, number
-from arealink.method.hashing import combine, hash_text, lots_of
+from arealink.method.hashing import among_hashes, combine, hash_text, lots_of
 from arealink.method.households import dwellings, find_households
 from arealink.method.linkage_model import pair_log_odds
 from arealink.method.pair_tables import TaskPairs, compared_columns
@@ -124,15 +124,15 @@ class Linker:
         partners = [each.sources[each.sources[0] == self.source] for each in self.pairings]
         others, own = rows[np.isin(source, partners)], rows[source == self.source]
         keys = pass_keys(layout, all_codes(records).take(others, axis=0)).T
-        shared = _among(keys, self.keys)
+        shared = among_hashes(keys, self.keys)
         near = take(records.select([*compared_columns(records).column_names, "hash"]), others[shared.any(axis=0)])
-        batch = take(self.batch, _among(self.batch_keys, distinct_sorted(keys[shared])).any(axis=0))
+        batch = take(self.batch, among_hashes(self.batch_keys, distinct_sorted(keys[shared])).any(axis=0))
         slim = records.select(
             [name for name in ("codes", "source", "area", "household_key") if name in records.column_names]
         )
         addresses = list(dwellings(layout, *_within(take(slim, own))))
         housemates = own[
-            _among(np.array(addresses, np.uint64).reshape(len(addresses), len(own)), self.keys).any(axis=0)
+            among_hashes(np.array(addresses, np.uint64).reshape(len(addresses), len(own)), self.keys).any(axis=0)
         ]
         both = pa.concat_tables([near, batch.select(near.column_names)]).combine_chunks()
         return *self._compare(both, np.arange(len(both)) >= len(near), False), to_numpy(records["number"])[housemates]
@@ -250,16 +250,6 @@ def known_before(resolved: pa.Table, first_new: int, records: int) -> Floats:
     return known[first_new:]
 
 
-def _among(keys: Hashes, wanted: Hashes) -> Flags:
-    """Whether each key is one of the sorted `wanted`. Few are, so most are ruled out by their last bits alone."""
-    mask = np.uint64((16 << len(wanted).bit_length()) - 1)
-    possible = np.zeros(int(mask) + 1, bool)
-    possible[wanted & mask] = True
-    found: Flags = possible[keys & mask]
-    found[found] = find(wanted, keys[found]) >= 0
-    return found
-
-
 def _renumbered(edges: pa.Table, numbers: Ints) -> pa.Table:
     """With rows of `numbers` for ends. An edge goes if one of its records is not among them."""
     ends = find(numbers, to_numpy(edges["ends"]))
@@ -270,7 +260,7 @@ def _perform(tables: dict[str, pa.Table], *works: Callable[[int, Inputs], Iterab
     """Run each step's work as the only task, and add the tables that it makes."""
     for work in works:
         made = defaultdict(list)
-        for output in work(0, Inputs(dict(tables))):
+        for output in (each for given in work(0, Inputs(dict(tables))) for each in given.by_task()):
             if isinstance(output.of, Dataset):
                 made[output.of.name].append(output.value)
         tables |= {name: pa.concat_tables(some) for name, some in made.items()}
