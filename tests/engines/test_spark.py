@@ -33,6 +33,7 @@ def reused(output):
     return {name: own for name, own in output.summary["stages"].items() if name != "index"}
 
 
+@pytest.mark.slow
 def test_a_catalogue_table_and_orc_files_give_the_local_links_and_are_not_counted_twice(spark, paths, plain, tmp_path):
     spark.session.read.parquet(paths[0]).repartition(3).createOrReplaceTempView("people")
     spark.session.read.parquet(paths[1]).write.orc(str(tmp_path / "survey.orc"))
@@ -78,6 +79,7 @@ def site(spark, tmp_path):
     return f"site://{host}/in"
 
 
+@pytest.mark.slow
 def test_a_whole_job_needs_only_sparks_access_and_its_run_opens_anywhere(spark, site, data, plain, tmp_path):
     for start in (0, 700):
         save(data.census.slice(start, 700), tmp_path / "the census" / f"{start}.parquet")

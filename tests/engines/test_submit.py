@@ -159,6 +159,7 @@ print(spark.conf.get("spark.sql.adaptive.enabled"), java.Runtime.getRuntime().ma
 """
 
 
+@pytest.mark.slow
 def test_a_later_session_has_its_own_jvm_and_none_of_our_settings(paths, tmp_path):
     with started(sys.executable, "-c", LATER_SESSION, *paths, CONF, folder=tmp_path) as process:
         printed = process.stdout.read()

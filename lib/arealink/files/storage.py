@@ -25,6 +25,7 @@ MARKER = "arealink.json"
 """The file that makes a folder a run folder."""
 other_file_systems: list[Callable[[str], Any]] = []
 """Asked before pyarrow. Each gives a file system for a URI, or None. An open Spark engine adds Hadoop's here."""
+_LOCAL = fs.LocalFileSystem()
 _UNFINISHED = re.compile(r"\..+\.[0-9a-f]{32}")
 _PART = re.compile(
     r"(?:^|/)(?:\.?(?:[a-z_]+-)*part-(?:\d{5,}(?:-[-.\w]+)?|empty)|answers/\d+-\d+)\.(?:arrow|parquet)(?:\.crc)?$"
@@ -275,7 +276,7 @@ def reachable(place: str) -> bool:
 
 def locate(uri: str) -> tuple[fs.FileSystem, str]:
     if "://" not in uri:
-        return fs.LocalFileSystem(), uri
+        return _LOCAL, uri
     if other := next(filter(None, (connect(uri) for connect in other_file_systems)), None):
         return other, uri
     scheme, rest = uri.split("://", 1)

@@ -3,6 +3,7 @@ gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -39,9 +40,13 @@ class LinkageModel:
 
     def for_areas(self, names: Sequence[str]) -> Mixture:
         """A group for each area named, the pool's where the model has not seen it; then one for pairs across areas."""
-        known = {name: k for k, name in enumerate(self.area_names, 2)}
-        every = Mixture.stack([self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])])
+        known, every = self._groups
         return every.take([*(known.get(name, 1) for name in names), 0])
+
+    @cached_property
+    def _groups(self) -> tuple[dict[str, int], Mixture]:
+        every = Mixture.stack([self.pool.mixture, self.pool.within, *([] if self.areas is None else [self.areas])])
+        return {name: k for k, name in enumerate(self.area_names, 2)}, every
 
     def updated(self, pool: Pool, names: list[str], areas: Mixture | None) -> "LinkageModel":
         """With another pool, and `areas` in place of its own of those `names`."""

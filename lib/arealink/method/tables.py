@@ -4,6 +4,7 @@ pyarrow's own conversions import pandas, which takes longer than linking a small
 """
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -83,9 +84,15 @@ def texts(values: Sequence[str | None]) -> pa.Array:
 
 def named(codes: Ints, names: Sequence[str | None]) -> pa.Array:
     """A text column that holds `names[code]`; null for a negative code or a name of None."""
-    absent = np.array([name is None for name in names] + [True])[np.maximum(codes, -1)]
+    unnamed, dictionary = _dictionary(tuple(names))
+    absent = unnamed[np.maximum(codes, -1)]
     indices = to_arrow(np.maximum(codes, 0).astype(np.int32), absent if absent.any() else None)
-    return pa.DictionaryArray.from_arrays(indices, texts([name or "" for name in names]), safe=False)
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+
+
+@lru_cache(64)  # every task asks for the same few
+def _dictionary(names: tuple[str | None, ...]) -> tuple[Flags, pa.Array]:
+    return np.array([name is None for name in names] + [True]), texts([name or "" for name in names])
 
 
 def text_bytes(column: pa.Array | pa.ChunkedArray) -> tuple[Array, Array]:

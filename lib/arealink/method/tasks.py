@@ -10,7 +10,7 @@ import numpy as np
 
 from arealink.method.arrays import Array, Flags, Floats, Hashes, Ints
 from arealink.method.compiled import compiled
-from arealink.method.grouping import find, runs
+from arealink.method.grouping import distinct_sorted, find, runs
 from arealink.spec.linkage import MAX_SOURCES
 from arealink.spec.source import Pairing
 
@@ -86,7 +86,7 @@ def merge_blocks(parts: Sequence[BlockSizes]) -> BlockSizes:
 def _marked(keys: Hashes, costs: Floats, most: int) -> tuple[Hashes, Floats]:
     """At most `most` of some sorted keys, at even steps of cost, and the cost of each step."""
     total = np.cumsum(costs)
-    marks = np.unique(np.searchsorted(total, np.linspace(0, 1, most + 1)[1:] * total[-1:].sum()))[: len(keys)]
+    marks = distinct_sorted(np.searchsorted(total, np.linspace(0, 1, most + 1)[1:] * total[-1:].sum()))[: len(keys)]
     return keys[marks], np.diff(total[marks], prepend=0)
 
 

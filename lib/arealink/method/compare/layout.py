@@ -57,7 +57,7 @@ class Slot:
     """What to add to a state above EXACT to have the field's level."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     fields: tuple[Compared, ...]
     passes: tuple[tuple[int, ...], ...]

@@ -1,6 +1,7 @@
 """A layout and a table of encoded records, as the arrays that the kernel takes."""
 
 import math
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -37,6 +38,7 @@ from arealink.spec.linkage import MAX_PASSES
 EARTH_RADIUS_KM = 6371.0088
 
 
+@lru_cache(8)
 def rules_of(layout: Layout) -> Rules:
     fields, own, packed = layout.fields, layout.slots, len(layout.slots) + len(layout.slots) % 2
     twos = [[*product(layout.columns_of(slot.field), repeat=2)] for slot in own]

@@ -15,11 +15,11 @@ from arealink.method.compare.tile import Pairs
 from arealink.method.decide.priors import crossing_shares
 from arealink.method.estimate import ranks
 from arealink.method.estimate.closeness import Closeness
-from arealink.method.estimate.counts import Counts
+from arealink.method.estimate.counts import Counts, stack
 from arealink.method.estimate.guesses import Setting
 from arealink.method.estimate.ranks import Capacity, Ranked
 from arealink.method.grouping import add_up, find, number
-from arealink.method.hashing import LOTS
+from arealink.method.hashing import LOTS, number_hashes
 from arealink.method.pair_tables import TaskPairs, of_pairing, with_pairing
 from arealink.method.tables import table_of, to_numpy
 from arealink.pipeline.job import Job
@@ -76,12 +76,9 @@ def _find(layout: Layout, searches: Sequence[_Search], _: int, inputs: Inputs) -
     task = TaskPairs(layout, inputs[TASK_RECORDS], inputs.get(SIMILARITIES))
     for search in searches:
         sampled, pairing = to_numpy(task.records["lot"]) < search.lots, search.closeness.setting.pairing
-        found = [
-            entries
-            for left, right in ([(None, None)] if sampled.all() else [(sampled, None), (~sampled, sampled)])
-            for p, pairs, similarities in task.of(pairing, left, right)
-            for entries in _close_pairs(search, task.comparer, p, pairs, similarities, sampled)
-        ]
+        sides = [(None, None)] if sampled.all() else [(sampled, None), (~sampled, sampled)]
+        joins = [each for left, right in sides for each in task.of(pairing, left, right) if len(each[1].tiles)]
+        found = [*_close_pairs(search, task.comparer, joins, sampled)] if joins else []
         if not found:
             continue
         record, side, row, log_odds, sure, count, crossing = map(np.concatenate, zip(*found, strict=True))
@@ -93,28 +90,34 @@ def _find(layout: Layout, searches: Sequence[_Search], _: int, inputs: Inputs) -
 
 
 def _close_pairs(
-    search: _Search, comparer: Comparer, p: int, pairs: Pairs, similarities: Levels, sampled: Flags
+    search: _Search, comparer: Comparer, joins: Sequence[tuple[int, Pairs, Levels]], sampled: Flags
 ) -> Iterator[tuple[Array, ...]]:
-    """The sampled records' close pairs of one pass, counted by pattern.
+    """The sampled records' close pairs, counted by pattern. `joins` are as `TaskPairs.of` gives them.
 
     An entry is a record, its side, the pattern's pooled row and log odds, whether it is sure, how many pairs have it,
     and whether they cross areas.
     """
-    setting, counted = search.closeness.setting, comparer.count(pairs, similarities)
-    keys = number(counted.key)[0]
-    levels = setting.columns.levels(counted.pattern[keys])
+    counted = [comparer.count(pairs, similarities) for _, pairs, similarities in joins]
+    every = stack(
+        [
+            Counts(np.full(len(own.key), p, np.int8), own.pattern, own.count.astype(float))
+            for (p, *_), own in zip(joins, counted, strict=True)
+        ]
+    )
+    example, kind = number_hashes(hashes := every.hashes)
+    levels = search.closeness.setting.columns.levels(every.pattern[example])
     log_odds = search.closeness.log_odds(levels)
-    close = np.flatnonzero(log_odds >= search.least)
-    if not len(close):
-        return
-    keys, log_odds, sure = keys[close], log_odds[close], search.closeness.sure(levels[close], log_odds[close])
-    row = find(search.hashes, Counts(np.full(len(keys), p, np.int8), counted.pattern[keys], log_odds).hashes)
-    crossing = counted.area[keys] < 0
-    for found in comparer.pick(pairs, counted.key[keys], similarities):
-        for side, end in enumerate((found.left, found.right)):
-            entries, count = np.unique((end * len(keys) + found.key_row)[sampled[end]], return_counts=True)
-            record, key = np.divmod(entries, len(keys))
-            yield record, np.full(len(key), side), row[key], log_odds[key], sure[key], count, crossing[key]
+    sure, row = search.closeness.sure(levels, log_odds), find(search.hashes, hashes[example])
+    kinds = np.split(kind, np.cumsum([len(own.key) for own in counted]))
+    for (_, pairs, similarities), own, kind in zip(joins, counted, kinds, strict=False):
+        close = np.flatnonzero(log_odds[kind] >= search.least)
+        close = close[number(own.key[close])[0]]
+        for found in comparer.pick(pairs, own.key[close], similarities) if len(close) else ():
+            for side, end in enumerate((found.left, found.right)):
+                entries, count = np.unique((end * len(close) + found.key_row)[sampled[end]], return_counts=True)
+                record, key = np.divmod(entries, len(close))
+                k, crossing = kind[close[key]], own.area[close[key]] < 0
+                yield record, np.full(len(key), side), row[k], log_odds[k], sure[k], count, crossing
 
 
 def _rank(pairings: Sequence[Pairing], _: int, inputs: Inputs) -> Iterator[Output]:
