@@ -144,9 +144,9 @@ def _gain(people: People, edges: _Edges, first: _Sums, second: _Sums) -> Floats:
 def _agglomerate(merging: _Merging, group: Ints, edges: _Edges) -> tuple[Floats, Floats]:
     """Merge in rounds. Returns the probability that each cluster is whole, and the probability that undoing merges
     parts each edge's records."""
-    records, rows, cluster = len(group), np.arange(len(edges.left)), merging.clusters.cluster
+    records, cluster, rounds = len(group), merging.clusters.cluster, []
     whole, apart = np.ones(records), (cluster[edges.left] != cluster[edges.right]).astype(float)
-    while len(rows):
+    while len(edges.left):
         pairs, gain, _ = merging.between(edges)
         a, b = pairs.left[gain > 0], pairs.right[gain > 0]
         own, other, gain = _best_of(np.append(a, b), np.append(b, a), np.tile(gain[gain > 0], 2))
@@ -159,11 +159,18 @@ def _agglomerate(merging: _Merging, group: Ints, edges: _Edges) -> tuple[Floats,
         own, other, least = own[joins], other[joins], np.full(records, np.inf)
         np.minimum.at(least, cluster[own], gain[joins] + np.log(whole[own] * whole[other]))
         whole = np.where(least < np.inf, probability_of(least), whole)
-        grown = (cluster[edges.left] == cluster[edges.right]) & (least < np.inf)[cluster[edges.left]]
-        apart[rows[grown]] *= probability_of(-least[cluster[edges.left[grown]]])
+        # From here on one edge stands for all those between two clusters, or within one, so that rounds get shorter.
+        first, second = cluster[edges.left], cluster[edges.right]
+        edges, row = edges.summed(np.minimum(first, second), np.maximum(first, second))
+        grown = (edges.left == edges.right) & (least < np.inf)[edges.left]
         going = np.bincount(group[own], minlength=records)[group[edges.left]] > 0
-        edges, rows = edges.take(going), rows[going]
-    return whole, apart
+        rounds.append((row, np.where(grown, probability_of(-least[edges.left]), 1), going))
+        edges = edges.take(going)
+    later = np.ones(0)
+    for row, undone, going in reversed(rounds):
+        undone[going] *= later
+        later = undone[row]
+    return whole, apart * later
 
 
 def _with_moves(merging: _Merging, conflicts: Conflicts, whole: Floats, apart: Floats, edges: _Edges) -> Floats:
