@@ -23,13 +23,13 @@ MOST_ERRORS = {
 }
 LEAST_F1 = {"historical50k": 0.947, "italy_shiw": 0.7}
 MOST_ERRORS_AFTER_INIT = {
-    "brazil_tse": 72,
+    "brazil_tse": 65,
     "openstates": 235,
     "cape_reinet": 76,
-    "foreigners": 5500,
+    "foreigners": 5200,
     "chicago_ece": 1350,
-    "patentsview": 250,
-    "hongkong": 260,
+    "patentsview": 190,
+    "hongkong": 165,
 }
 
 
@@ -57,20 +57,10 @@ def test_task(shared_data, scorer, task):
     assert score["errors"] <= MOST_ERRORS[task] if task in MOST_ERRORS else score["f1"] >= LEAST_F1[task]
 
 
-@pytest.fixture(scope="module")
-def union_army_errors(shared_data, scorer):
+def test_union_army_needs_only_a_configuration(shared_data, scorer):
     folder = shared_data / "real" / "union_army"
     pairs = arealink.link(folder / "left.csv.gz", folder / "right.csv.gz", CONF / "examples" / "union_army.toml").pairs
-    return scorer["score"](pairs, scorer["read"](folder / "truth.csv.gz"))["errors"]
-
-
-def test_an_age_at_a_date_against_a_birth_year(union_army_errors):
-    assert union_army_errors <= 3050
-
-
-@pytest.mark.xfail(strict=True, reason="only passes that were picked by the truth have reached it")
-def test_union_army_reaches_its_target(union_army_errors):
-    assert union_army_errors <= 2600
+    assert scorer["score"](pairs, scorer["read"](folder / "truth.csv.gz"))["errors"] <= 2600
 
 
 @pytest.mark.parametrize("task", MOST_ERRORS_AFTER_INIT)
