@@ -46,4 +46,4 @@ def _raked(columns: Columns, pool: Pool, mixture: Mixture, ratio: Floats) -> Mix
             margin = table.sum(axis=tuple(k for k in range(table.ndim) if k != axis), keepdims=True)
             table = table * wanted[columns.span(f)].reshape(margin.shape) / np.maximum(margin, 1e-300)
         cells[0, layout.cells(component)] = table.ravel() / table.sum()
-    return Mixture.from_cells(layout, cells[:, pool.classes.tied_cells(layout)])
+    return pool.classes.tie(columns, Mixture.from_cells(layout, cells))

@@ -120,7 +120,7 @@ def fit_areas(
             tolerance=TOLERANCE,
             accelerate=False,
             offsets=offsets,
-            tied=pool.classes.tied_cells(begin.layout),
+            tie=partial(pool.classes.tie, setting.columns),
         )
         yield _summary(own, result, fitted=True)
 

@@ -9,6 +9,7 @@ only where they outnumber the matches, or they would take those in turn.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -100,7 +101,7 @@ def fit_pool(
             anchored *= np.maximum(vouched, least[likely]) * posterior[likely]
         matches = match_counts(mixture, own, anchored, guess * (converged_at is None))
         matches[MATCH] = weights[:, MATCH].sum()
-        steps.maximise(weights * (np.arange(3) != MATCH), matches, classes.tied_cells(mixture.layout))
+        steps.maximise(weights * (np.arange(3) != MATCH), matches, partial(classes.tie, columns))
         if spec.model.search and iteration < REFITS:
             rows = _Rows(states, passes, weights, own, anchored)
             classes = replace(classes, dependence=_dependence(setting, classes, prior, rows, iteration in SEARCHES))
@@ -147,14 +148,15 @@ def _housemates(setting: Setting, households: bool, within_files: Counts) -> Hou
 
 
 def _tied(setting: Setting) -> tuple[int, ...]:
-    """The columns in which housemates that have a `HouseholdPrior` take the matches' distribution: the frequency bands.
+    """The columns that are the same in matches and in housemates that have a `HouseholdPrior`: the frequency bands.
 
     Housemates who agree mostly do so for a reason: they share an address, or a son is named for his father. So the
     value is as rare as any person's, and bands of their own would differ only by noise. But then only their number
-    parts such relatives from matches. It must be known: from the prior, and from a pass that proposes all housemates.
+    parts such relatives from matches. It must be known: from a pass that proposes all housemates, and from a prior that
+    was learned on other pairs, which it is not within one source.
     """
     columns = setting.columns
-    counted = any(columns.shared[list(key)].all() for key in setting.passes)
+    counted = any(columns.shared[list(key)].all() for key in setting.passes) and not setting.pairing.within
     return tuple(range(len(columns.layout.fields), len(columns.sizes))) if counted else ()
 
 
@@ -228,7 +230,7 @@ def _within_areas(setting: Setting, classes: Classes, patterns: Patterns, mixtur
         delta=setting.spec.model.delta,
         max_iterations=1,
         offsets=classes.offsets(inside),
-        tied=classes.tied_cells(mixture.layout),
+        tie=partial(classes.tie, setting.columns),
     ).mixture
 
 

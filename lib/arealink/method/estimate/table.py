@@ -16,8 +16,7 @@ from arealink.method.compare.comparer import further_levels
 from arealink.method.compare.layout import ABSENT, BANDS, EXACT, FIRST_BAND, Layout
 from arealink.method.compiled import compiled
 from arealink.method.estimate.dependence import Conditional, log_ratios, states_of
-from arealink.method.mixture import MISSING, Patterns
-from arealink.method.mixture.cells import CellLayout
+from arealink.method.mixture import MISSING, Mixture, Patterns
 
 MATCH, HOUSEHOLD, OTHER = 0, 1, 2
 """The classes. That of pass p's other pairs is OTHER + p."""
@@ -106,14 +105,19 @@ class Classes:
     ignored: tuple[int, ...] = ()
     """Columns that are taken as missing, since they only copy another."""
     tied: tuple[int, ...] = ()
-    """Columns in which a fit gives the housemates the matches' distribution."""
+    """Columns of frequency bands, in which a fit gives matches and housemates one distribution."""
 
-    def tied_cells(self, layout: CellLayout) -> Ints:
-        """For each cell of a mixture, the cell whose value it takes: its own, unless its column is `tied`."""
-        tied = np.arange(layout.cell_start[-1])
-        for match, household in layout.component[[MATCH, HOUSEHOLD]].T[list(self.tied)]:
-            tied[layout.cells(household)] = tied[layout.cells(match)]
-        return tied
+    def tie(self, columns: Columns, mixture: Mixture) -> Mixture:
+        """The mixture with one table for both classes in each `tied` column: their mean, by the pairs that have it."""
+        if not self.tied:
+            return mixture
+        layout, cells, marginals = mixture.layout, mixture.cells(), mixture.marginals()[:, :OTHER]
+        for c in self.tied:
+            pairs = mixture.shares[:, :OTHER, None] * marginals[:, :, [columns.starts[columns.field(c)] + EXACT]]
+            both = (pairs * marginals[:, :, columns.span(c)]).sum(axis=1) / pairs.sum(axis=1)
+            for component in layout.component[:OTHER, c]:
+                cells[:, layout.cells(component)] = both
+        return Mixture.from_cells(layout, cells)
 
     def heeded(self, levels: Levels) -> Levels:
         if self.ignored:

@@ -68,7 +68,7 @@ def fit(
     tolerance: float = 1e-6,
     accelerate: bool = True,
     offsets: Callable[[Ints, Floats], Floats] | None = None,
-    tied: Ints | None = None,
+    tie: Callable[[Mixture], Mixture] | None = None,
 ) -> Fit:
     """Maximise the penalised likelihood of each group from `start`, whose interactions the result keeps.
 
@@ -76,12 +76,11 @@ def fit(
     more than `tolerance` times the size of that class. `margins_only` keeps the start's odds ratios. A class with no
     rows in a group keeps its starting tables there. With `max_iterations=0` the start is evaluated as it stands.
     `offsets` gives the rows' offsets anew for each E step, from some groups and their marginals
-    [groups, classes, levels]. After each M step a cell takes the value of the one that it is `tied` [cells] to, so that
-    one class can borrow a whole table from another. The objective may then fall.
+    [groups, classes, levels]. `tie` is applied after each M step, to make some tables the same in several classes.
     """
     start = covering(start, patterns)
     problem = objective_of(patterns, start, prior or Prior.dirichlet(), constraints, label_weight, delta, margins_only)
-    problem = replace(problem, offsets=offsets, tied=tied)
+    problem = replace(problem, offsets=offsets, tie=tie)
     everyone = groups = np.arange(start.groups)
     cells = start.cells()
     cells[cells == 0] = SMALLEST
@@ -133,10 +132,10 @@ class Steps:
     def mixture(self) -> Mixture:
         return Mixture.from_cells(self._problem.layout, self._cells)
 
-    def maximise(self, weights: Floats, more: Floats, tied: Ints | None = None) -> None:
+    def maximise(self, weights: Floats, more: Floats, tie: Callable[[Mixture], Mixture] | None = None) -> None:
         """Take an M step in which each row counts `weights` [rows, slots] times in each of its classes.
 
-        `more` [cells] are further counts for the shares and the tables. `tied` is as in `fit`.
+        `more` [cells] are further counts for the shares and the tables. `tie` is as in `fit`.
         """
         problem, rows = self._problem, self._problem.rows
         possible = np.isfinite(self.logs)
@@ -147,7 +146,7 @@ class Steps:
         point = weighted.e_step(self._group, self._cells)
         classes = problem.layout.classes
         added = replace(
-            problem, table_prior=problem.table_prior + more, share_prior=problem.share_prior + more[:classes], tied=tied
+            problem, table_prior=problem.table_prior + more, share_prior=problem.share_prior + more[:classes], tie=tie
         )
         self._cells = added.m_step(self._group, point)[0]
         self.logs = problem.log_joint(self._cells)

@@ -49,7 +49,7 @@ class Objective:
     cycles: Ints  # [groups]
     region: Region | None
     offsets: Callable[[Ints, Floats], Floats] | None = None
-    tied: Ints | None = None  # [cells]
+    tie: Callable[[Mixture], Mixture] | None = None
 
     def e_step(self, groups: Ints, cells: Floats) -> Point:
         counts, sums = np.zeros((len(groups), self.terms.used.shape[1])), np.zeros((len(groups), 2))
@@ -75,7 +75,7 @@ class Objective:
         for cycle in range(1, self.cycles[groups].max(initial=0)):
             more = self.cycles[groups] > cycle
             cells[more], feasible[more] = self._cycle(groups[more], cells[more], point.counts[more], again=True)
-        return cells if self.tied is None else cells.take(self.tied, axis=1), feasible
+        return self.tie(Mixture.from_cells(self.layout, cells)).cells() if self.tie else cells, feasible
 
     def marginals(self, counts: Floats) -> Floats:
         """Counts of terms, as counts of observed levels [groups, classes, sum(sizes)]."""
