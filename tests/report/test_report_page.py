@@ -106,7 +106,8 @@ def test_choosing_an_area_shows_its_own_parameters_against_the_pool(show, run, l
         assert list(map(number, [own, *interval.split(" to "), pooled])) == pytest.approx(expected, abs=7e-4)
     area = next(row for row in sheet(run, "areas.csv") if row["area"] == "012")
     assert f"converged after {area['iterations']} iterations" in page.inner_text("#facts")
-    assert f"weight {float(area['link_weight']):.1f}" in page.inner_text("#facts")
+    shown = re.findall(r"Link cutoff\nweight ([\d.]+)", page.inner_text("#facts"))
+    assert list(map(float, shown)) == pytest.approx([float(area["link_weight"])], abs=0.051)
 
 
 def test_a_spoiled_area_is_marked_and_leads_to_its_detail(show, run):

@@ -152,11 +152,11 @@ def _tied(setting: Setting) -> tuple[int, ...]:
 
     Housemates who agree mostly do so for a reason: they share an address, or a son is named for his father. So the
     value is as rare as any person's, and bands of their own would differ only by noise. But then only their number
-    parts such relatives from matches. It must be known: from a pass that proposes all housemates, and from a prior that
-    was learned on other pairs, which it is not within one source.
+    parts such relatives from matches. It must be known: from a pass that proposes all housemates, and from a prior of
+    sources that both list people once.
     """
     columns = setting.columns
-    counted = any(columns.shared[list(key)].all() for key in setting.passes) and not setting.pairing.within
+    counted = any(columns.shared[list(key)].all() for key in setting.passes) and all(setting.pairing.exclusive)
     return tuple(range(len(columns.layout.fields), len(columns.sizes))) if counted else ()
 
 
