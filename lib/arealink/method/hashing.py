@@ -33,7 +33,7 @@ def combine(*columns: Array, salt: int = 0) -> Hashes:
 
 
 def number_hashes(hashes: Hashes) -> tuple[Ints, Ints]:
-    """As `grouping.number`, but in the order in which they first occur, which takes a third as long."""
+    """As `grouping.number`, but in the order in which they first occur, which needs no sort."""
     first, numbers = np.empty((2, len(hashes)), np.int64)
     found = _number(hashes, np.zeros(2 << len(hashes).bit_length(), np.uint32), first, numbers)
     return first[:found], numbers
